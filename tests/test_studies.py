@@ -10,7 +10,7 @@ from entrolab.estimators.training import recipe
 
 ROOT = Path(__file__).parents[1]
 STUDIES = sorted(path.stem for path in (ROOT / "experiments/experiment").glob("*.yaml"))
-RUN = sorted(path.parent.name for path in (ROOT / "results").glob("*/*.md"))
+STORED = [study for study in STUDIES if (ROOT / "results" / study).is_dir()]
 
 
 @pytest.mark.usefixtures("kenlm")
@@ -32,7 +32,7 @@ def test_every_study_ends_in_its_table_and_plot(run, study, monkeypatch):
     assert list(Path("results/runs").glob(f"{study}-*.png"))
 
 
-@pytest.mark.parametrize("study", RUN)
+@pytest.mark.parametrize("study", STORED)
 def test_stored_records_open_and_give_their_stored_table(study):
     """These were written by a released version, so this also guards the format."""
     folder = ROOT / "results" / study
