@@ -99,7 +99,7 @@ def matrix_products(watch: Stopwatch):
     import torch
 
     from entrolab import Context
-    from entrolab.estimators.neural.products import product
+    from entrolab.estimators.neural.fast_paths.matmul import product
 
     def multiply(_):
         torch.set_num_threads(1)

@@ -1,19 +1,19 @@
 """How many bits does this text cost, by this method?"""
 
-from entrolab.comparison import Difference, compare
+from entrolab.analysis.comparison import Difference, compare
+from entrolab.analysis.conversions import Sizes, convert
+from entrolab.analysis.extrapolation import extrapolate
+from entrolab.analysis.surprisal import breakdown, memorised, surprisal
+from entrolab.analysis.tendencies import tendencies
 from entrolab.context import Context
-from entrolab.conversions import Sizes, convert
 from entrolab.corpora import Corpus, load_corpus
+from entrolab.corpora.text import Text
 from entrolab.errors import EntrolabError
 from entrolab.estimates import Estimate, Spans
 from entrolab.estimator import Estimator, Identity
-from entrolab.extrapolation import extrapolate
 from entrolab.frame import load_results
 from entrolab.jobs import estimate
-from entrolab.pieces import breakdown, memorised, surprisal
 from entrolab.reports.formats import report
-from entrolab.resemblance import tendencies
-from entrolab.text import Text
 
 __all__ = [
     "Context",

@@ -7,10 +7,10 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any, TypeVar
 
-from entrolab.checkpoints import Checkpoint
 from entrolab.errors import require_whole
-from entrolab.machine import available_cores
-from entrolab.progress import Advance, progress_bar
+from entrolab.runtime.checkpoints import Checkpoint
+from entrolab.runtime.machine import available_cores
+from entrolab.runtime.progress import Advance, progress_bar
 
 T = TypeVar("T")
 R = TypeVar("R")

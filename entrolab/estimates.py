@@ -8,8 +8,8 @@ from typing import Any, Literal, get_args
 import numpy as np
 
 from entrolab.arrays import Floats, Ints
+from entrolab.corpora.text import Text
 from entrolab.errors import require_choice
-from entrolab.text import Text
 
 Kind = Literal[
     "in_sample",

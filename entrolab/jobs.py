@@ -8,17 +8,15 @@ from typing import TYPE_CHECKING, Any
 
 import orjson
 
-from entrolab.blocks import Blocks
-from entrolab.checkpoints import Checkpoint
+from entrolab.analysis.blocks import Blocks
+from entrolab.analysis.intervals import rate_interval
+from entrolab.analysis.memorisation import Passages
 from entrolab.context import Context
 from entrolab.corpora import Corpus
 from entrolab.errors import EntrolabError
 from entrolab.estimates import Estimate
 from entrolab.estimator import Estimator, Identity, settings_of
 from entrolab.frame import to_frame
-from entrolab.intervals import rate_interval
-from entrolab.memorisation import Passages
-from entrolab.provenance import provenance
 from entrolab.records import (
     DAMAGE,
     SCHEMA_VERSION,
@@ -31,6 +29,8 @@ from entrolab.records import (
     write_record,
 )
 from entrolab.rows import rows_of, rows_with_siblings
+from entrolab.runtime.checkpoints import Checkpoint
+from entrolab.runtime.provenance import provenance
 from entrolab.shards import merge_shards
 
 if TYPE_CHECKING:

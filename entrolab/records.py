@@ -10,8 +10,8 @@ from typing import Any
 
 import orjson
 
-from entrolab.atomic import write_atomically
 from entrolab.errors import EntrolabError
+from entrolab.runtime.atomic import write_atomically
 
 SCHEMA_VERSION = 1
 SUFFIX = ".record.json"

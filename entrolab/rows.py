@@ -5,8 +5,8 @@ from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
 
+from entrolab.analysis.conversions import perplexity
 from entrolab.columns import require_types
-from entrolab.conversions import perplexity
 from entrolab.errors import EntrolabError
 from entrolab.records import DAMAGE, SUFFIX, UNSAVED, Record, damaged, read_record, to_json
 from entrolab.shards import merge_shards, n_shards, sibling_paths

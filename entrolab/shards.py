@@ -11,7 +11,7 @@ from typing import Any
 
 import numpy as np
 
-from entrolab.intervals import rate_interval
+from entrolab.analysis.intervals import rate_interval
 from entrolab.records import Record, digest, record_path
 
 MAX_SHARDS = 10_000

@@ -4,7 +4,7 @@ import numpy as np
 
 from entrolab.arrays import Ints, Mask
 from entrolab.context import Context
-from entrolab.text import Text
+from entrolab.corpora.text import Text
 
 from .compiled import even_ranges, kernel
 

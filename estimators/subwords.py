@@ -17,8 +17,8 @@ import numpy as np
 
 from entrolab.arrays import Floats, Ints
 from entrolab.context import Context
+from entrolab.corpora.text import Text
 from entrolab.errors import EntrolabError
-from entrolab.text import Text
 
 from .hub import Source, loading
 

@@ -10,7 +10,7 @@ from hydra.types import HydraContext
 from omegaconf import DictConfig
 
 from entrolab.errors import EntrolabError, first_line, require_flag
-from entrolab.machine import available_cores
+from entrolab.runtime.machine import available_cores
 
 from .configs import Configs, plain_errors
 from .runner import Outcome, Workers, release, run_job

@@ -19,9 +19,9 @@ from entrolab.corpora import build, build_corpus, resolve_target
 from entrolab.errors import EntrolabError, first_line, without_credentials
 from entrolab.estimator import unrecorded_settings
 from entrolab.jobs import Job
-from entrolab.machine import available_cores
 from entrolab.records import SCHEMA_VERSION, Record, digest, record_path, write_record
 from entrolab.reports.escaping import printable
+from entrolab.runtime.machine import available_cores
 
 from .configs import make_importable
 from .messages import say

@@ -1,6 +1,5 @@
 """What follows a sweep: its table, and a study's plots."""
 
-from entrolab.atomic import write_atomically
 from entrolab.errors import EntrolabError
 from entrolab.frame import to_frame
 from entrolab.reports.formats import render
@@ -8,6 +7,7 @@ from entrolab.reports.published import published_rows
 from entrolab.reports.table import tables
 from entrolab.reports.terminal import print_tables
 from entrolab.rows import rows_with_siblings
+from entrolab.runtime.atomic import write_atomically
 
 from .messages import say
 from .runner import Outcome

@@ -16,8 +16,8 @@ from texts import corpus_of, estimates, prose
 import entrolab
 from entrolab import Context
 from entrolab.estimators import ContextMixing, Dynamic, Mixture, Transformer
-from entrolab.estimators.mixing import byte_model
-from entrolab.estimators.mixing.followers import N_ORDERS, Followers
+from entrolab.estimators.compression.context_mixing import byte_model
+from entrolab.estimators.neural.adaptive.ngram_cache import N_ORDERS, Followers
 
 CODERS = constriction.stream.queue
 CODER_SLACK_BITS = 64  # It writes whole words of 32 bits.

@@ -5,7 +5,7 @@ from hypothesis import strategies as st
 from texts import corpus_of
 
 from entrolab import EntrolabError, Text, load_corpus
-from entrolab.alphabets import Alphabet
+from entrolab.corpora.alphabets import Alphabet
 
 CLEAN = "Café au lait.\n\nSecond — line\n"
 

@@ -12,7 +12,7 @@ from texts import prose
 
 import entrolab
 from entrolab import EntrolabError
-from entrolab.corpora import count_files
+from entrolab.corpora.readers import count_files
 from entrolab.estimators import KneserNey, Shannon, ShannonWord
 
 COUNTS = {"the": 40, "null": 20, "NA": 10, "007": 5, "café": 5}

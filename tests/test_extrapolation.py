@@ -5,8 +5,8 @@ import pytest
 from scipy.optimize import curve_fit
 
 import entrolab
+from entrolab.analysis.fits import fit_limit
 from entrolab.estimators import KneserNey, Shannon
-from entrolab.fits import fit_limit
 
 X = np.geomspace(1e3, 1e7, 9)
 CURVES = {

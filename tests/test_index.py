@@ -4,7 +4,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from entrolab import Context, Text
-from entrolab.estimators.ngram import index, units
+from entrolab.estimators.ngram.index import suffixes as index
+from entrolab.estimators.ngram.symbols import units
 from entrolab.estimators.overlap import train_overlap
 
 
@@ -32,8 +33,8 @@ def test_index_equals_sorted_suffixes(sequences, scale, depth, range_size, threa
     ]
     assert sorted(found.positions) == list(range(len(symbols)))
     assert suffixes == sorted(suffixes)
-    assert found.room.tolist() == [len(s) for s in suffixes]
-    assert found.shared.tolist() == common
+    assert found.suffix_length.tolist() == [len(s) for s in suffixes]
+    assert found.lcp.tolist() == common
 
 
 PIECES = [b" ", b"\n", b"\t", b"\r", b"\0", b"a", b"b", b"abcdefgh", "é".encode(), b"\x80"]

@@ -9,9 +9,10 @@ import zstandard
 from texts import corpus_of, prose
 
 import entrolab
-from entrolab import EntrolabError, machine
+from entrolab import EntrolabError
 from entrolab.estimators import KenLM, KneserNey, Shannon, Transformer
 from entrolab.estimators.ngram import limits
+from entrolab.runtime import machine
 
 
 @pytest.fixture
@@ -53,7 +54,7 @@ def test_a_model_that_cannot_fit_is_refused_before_it_is_read(tmp_path):
 
 @pytest.mark.skipif(sys.platform != "linux", reason="needs ulimit -v")
 def test_a_cap_on_the_process_counts():
-    code = "from entrolab.machine import available_memory; print(available_memory())"
+    code = "from entrolab.runtime.machine import available_memory; print(available_memory())"
     capped = ["bash", "-c", 'ulimit -v 2000000; OPENBLAS_NUM_THREADS=1 "$0" -c "$1"']
     assert 0 < int(subprocess.check_output([*capped, sys.executable, code])) < 2.048e9
 

@@ -14,7 +14,7 @@ import tiny_models
 from texts import prose
 
 from entrolab.corpora import named
-from entrolab.estimators.training import recipe
+from entrolab.estimators.neural.training import recipe
 
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]

@@ -1,7 +1,7 @@
 import pytest
 import torch
 
-from entrolab.estimators.neural import products
+from entrolab.estimators.neural.fast_paths import matmul as products
 
 
 @pytest.mark.skipif(not torch.backends.mkldnn.is_available(), reason="needs oneDNN")

@@ -6,7 +6,7 @@ import tiny_models
 from texts import prose
 
 import entrolab
-from entrolab.estimators.training import recipe
+from entrolab.estimators.neural.training import recipe
 
 ROOT = Path(__file__).parents[1]
 STUDIES = sorted(path.stem for path in (ROOT / "experiments/experiment").glob("*.yaml"))

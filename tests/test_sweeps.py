@@ -15,9 +15,10 @@ from texts import corpus_of, prose
 
 import entrolab
 from entrolab.estimators import Transformer
-from entrolab.estimators.neural import scoring, windows
-from entrolab.machine import available_cores
+from entrolab.estimators.neural.scoring import batches as scoring
+from entrolab.estimators.neural.scoring import windows
 from entrolab.records import read_record
+from entrolab.runtime.machine import available_cores
 
 OWN = Path(__file__).parents[1] / "docs/example"
 BOOK = ["corpus=file", "corpus.path=book.txt"]
@@ -175,7 +176,7 @@ def test_shards_merge_into_the_unsharded_row(run, rotary, protocol):
 
 @pytest.mark.parametrize("protocol", ["strided", "memory"])
 def test_an_interrupted_job_resumes_from_its_finished_blocks(rotary, monkeypatch, protocol):
-    monkeypatch.setattr("entrolab.checkpoints.WORK_PER_SAVE", 0)
+    monkeypatch.setattr("entrolab.runtime.checkpoints.WORK_PER_SAVE", 0)
     corpus = corpus_of(test="x" + prose(40))
     estimator = Transformer(rotary, protocol=protocol, batch_size=1, threads=1)
     calls, score, limit = [], scoring._scores, None
@@ -215,7 +216,7 @@ def test_consecutive_jobs_load_once_and_a_failure_frees_the_model(run, tiny_mode
     import weakref
 
     from entrolab.corpora import files
-    from entrolab.estimators.neural import model
+    from entrolab.estimators.neural.loading import model
 
     networks, alive, reads = [], [], []
     read_network, members = model._read_network, files.members

@@ -7,7 +7,7 @@ from texts import corpus_of, prose
 
 import entrolab
 from entrolab.estimators import Dynamic, KneserNey, TrainedTransformer, Transformer
-from entrolab.estimators.training import loop
+from entrolab.estimators.neural.training import loop
 
 CORPUS = corpus_of(train=prose(6000), valid=prose(300, seed=1), test=prose(300, seed=2))
 TINY = TrainedTransformer(layers=1, width=32, window=32, batch=8, tokens=10_000, threads=1)

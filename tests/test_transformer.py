@@ -13,7 +13,9 @@ from torch.utils._python_dispatch import TorchDispatchMode
 import entrolab
 from entrolab import EntrolabError
 from entrolab.estimators import Transformer
-from entrolab.estimators.neural import cpu_kernels, heads, shortcuts, windows
+from entrolab.estimators.neural.fast_paths import cpu_kernels
+from entrolab.estimators.neural.fast_paths import patches as shortcuts
+from entrolab.estimators.neural.scoring import heads, windows
 
 
 def row(text, model, **settings):

@@ -1,7 +1,7 @@
 from hypothesis import given
 from hypothesis import strategies as st
 
-from entrolab.estimators.neural import windows
+from entrolab.estimators.neural.scoring import windows
 
 
 def test_ten_tokens_at_window_four():

@@ -11,7 +11,7 @@ from typing import Any
 
 import yaml
 
-from entrolab.alphabets import Alphabet
+from entrolab.corpora.alphabets import Alphabet
 from entrolab.corpora.corpus import SHARES, Corpus
 from entrolab.errors import EntrolabError, alternatives, require_choice
 

@@ -9,10 +9,10 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from entrolab.alphabets import Alphabet
+from entrolab.corpora.alphabets import Alphabet
+from entrolab.corpora.scripts import is_unspaced
+from entrolab.corpora.text import Text
 from entrolab.errors import EntrolabError, require_choice
-from entrolab.scripts import is_unspaced
-from entrolab.text import Text
 
 if TYPE_CHECKING:
     from entrolab.corpora.counts import CountTable, Grams

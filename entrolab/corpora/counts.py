@@ -7,14 +7,14 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from entrolab.alphabets import Alphabet
 from entrolab.arrays import Ints
+from entrolab.corpora.alphabets import Alphabet
 from entrolab.corpora.corpus import Corpus
 from entrolab.corpora.files import PathLike, label_of
-from entrolab.corpora.opening import find_files
+from entrolab.corpora.readers.opening import find_files
+from entrolab.corpora.text import Text
 from entrolab.errors import EntrolabError, require_choice, require_whole
 from entrolab.records import digest, file_digest
-from entrolab.text import Text
 
 if TYPE_CHECKING:
     import pyarrow as pa
@@ -100,7 +100,7 @@ class CountTable:
     def grams(self, alphabet: Alphabet) -> Grams:
         import pyarrow.compute as pc
 
-        from entrolab.corpora.count_files import characters, read_counts
+        from entrolab.corpora.readers.count_files import characters, read_counts
 
         items, counts = read_counts(self.path, self.years, self.encoding)
         of_words = self._are_words(pc.utf8_length(items).to_numpy())

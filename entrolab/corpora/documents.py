@@ -5,9 +5,9 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from itertools import chain
 
-from entrolab.corpora.tabular import Columns
+from entrolab.corpora.readers.tabular import Columns
+from entrolab.corpora.text import Text
 from entrolab.errors import require_choice, require_flag
-from entrolab.text import Text
 
 Part = tuple[list[bytes], Columns]
 """Some texts, and fields with a value for each."""

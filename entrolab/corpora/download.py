@@ -9,11 +9,11 @@ from urllib.parse import urlsplit
 
 from filelock import FileLock
 
-from entrolab.atomic import write_atomically
-from entrolab.corpora.opening import members
+from entrolab.corpora.readers.opening import members
 from entrolab.errors import EntrolabError, first_line
-from entrolab.progress import progress_bar
 from entrolab.records import file_digest
+from entrolab.runtime.atomic import write_atomically
+from entrolab.runtime.progress import progress_bar
 
 TIMEOUT_SECONDS = 60
 _FAILURES = (OSError, ValueError, http.client.HTTPException)

@@ -8,11 +8,11 @@ from pathlib import Path, PurePath
 
 from entrolab.corpora.corpus import Corpus
 from entrolab.corpora.documents import Division, Part
-from entrolab.corpora.opening import Member, find_files, members, pieces
-from entrolab.corpora.tabular import FORMAT_OF_SUFFIX, READERS, cells_of
+from entrolab.corpora.readers.opening import Member, find_files, members, pieces
+from entrolab.corpora.readers.tabular import FORMAT_OF_SUFFIX, READERS, cells_of
+from entrolab.corpora.text import Text
 from entrolab.errors import EntrolabError, require_choice
-from entrolab.machine import require_memory
-from entrolab.text import Text
+from entrolab.runtime.machine import require_memory
 
 PathLike = str | os.PathLike[str]
 
@@ -51,7 +51,7 @@ def label_of(path: Path, name: str | None) -> str:
     return os.fsencode(str(name or path.absolute().name)).decode(errors="replace")
 
 
-def _require_room(path: Path, n_bytes: int) -> None:
+def _require_capacity(path: Path, n_bytes: int) -> None:
     if n_bytes > MAX_TEXT_BYTES:
         raise EntrolabError(
             f"{path} holds over {MAX_TEXT_BYTES / 1e9:.0f} GB, which is the limit. "
@@ -69,7 +69,7 @@ class _Reader:
 
     def text(self, path: Path) -> Text:
         files = find_files(path)
-        _require_room(path, sum(file.stat().st_size for file in files if file.exists()))
+        _require_capacity(path, sum(file.stat().st_size for file in files if file.exists()))
         n_bytes, named = 0, []
         for file in files:
             folder = PurePath(file.relative_to(path) if path.is_dir() else file).parent
@@ -78,7 +78,7 @@ class _Reader:
                 with io.BytesIO() as data:
                     for piece in pieces(member, None if format == "parquet" else self.encoding):
                         if (n_bytes + len(piece)) >> 26 > n_bytes >> 26:  # Packed files grow.
-                            _require_room(path, n_bytes + len(piece))
+                            _require_capacity(path, n_bytes + len(piece))
                         n_bytes += data.write(piece)
                     named.append((folder / member.name, self._part(member, format, data)))
         named.sort(key=lambda pair: pair[0])  # A tar's own order is an accident.

@@ -6,10 +6,10 @@ from typing import Any
 
 from entrolab.corpora.corpus import Corpus
 from entrolab.corpora.documents import Division
-from entrolab.corpora.tabular import cells_of
+from entrolab.corpora.readers.tabular import cells_of
+from entrolab.corpora.text import Text
 from entrolab.errors import EntrolabError, first_line, require_choice
-from entrolab.machine import require_memory
-from entrolab.text import Text
+from entrolab.runtime.machine import require_memory
 
 _USUAL_NAMES = {"train": ["train"], "valid": ["validation", "valid", "dev"], "test": ["test"]}
 

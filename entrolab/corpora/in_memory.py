@@ -6,9 +6,9 @@ from typing import Any
 
 from entrolab.corpora.corpus import Corpus
 from entrolab.corpora.documents import Division
-from entrolab.corpora.tabular import Columns, cells_of
+from entrolab.corpora.readers.tabular import Columns, cells_of
+from entrolab.corpora.text import Text
 from entrolab.errors import EntrolabError
-from entrolab.text import Text
 
 
 def memory_corpus(

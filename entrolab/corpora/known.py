@@ -9,8 +9,8 @@ import numpy as np
 
 from entrolab.arrays import Floats
 from entrolab.corpora.corpus import SHARES, Corpus, KnownSource
+from entrolab.corpora.text import Text
 from entrolab.errors import EntrolabError, require_number, require_whole
-from entrolab.text import Text
 
 MAX_LENGTH = 10**9
 MAX_TRANSITIONS = 1 << 22

@@ -11,8 +11,8 @@ import platformdirs
 
 from entrolab.arrays import Ints
 from entrolab.corpora.corpus import Corpus
+from entrolab.corpora.text import Text
 from entrolab.errors import EntrolabError
-from entrolab.text import Text
 
 
 def data_folder() -> Path:

@@ -1,7 +1,7 @@
 """`corpus=pydocs`: the language reference that ships with Python, so nothing is downloaded."""
 
 from entrolab.corpora.corpus import Corpus
-from entrolab.text import Text
+from entrolab.corpora.text import Text
 
 
 def _read() -> Text:

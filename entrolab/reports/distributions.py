@@ -3,9 +3,9 @@
 import numpy as np
 from matplotlib.figure import Figure
 
+from entrolab.analysis.word_statistics import Pool
 from entrolab.arrays import Mask
 from entrolab.reports.escaping import plot_label
-from entrolab.word_statistics import Pool
 
 N_WORDS_SHOWN = 15
 N_POINTS = 400

@@ -15,7 +15,6 @@ from matplotlib.figure import Figure
 from matplotlib.rcsetup import cycler
 from matplotlib.ticker import FuncFormatter, MaxNLocator, NullFormatter
 
-from entrolab.atomic import write_atomically
 from entrolab.errors import EntrolabError, require_choice
 from entrolab.frame import to_rows
 from entrolab.reports import PLOT_NAMES
@@ -23,6 +22,7 @@ from entrolab.reports.escaping import plot_label
 from entrolab.reports.passage import passage
 from entrolab.reports.table import BOUNDS, differing_settings, grouped, in_order, shown
 from entrolab.rows import Row
+from entrolab.runtime.atomic import write_atomically
 
 __all__ = [
     "PLOTS",

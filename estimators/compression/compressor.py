@@ -8,7 +8,7 @@ from entrolab.corpora import Corpus
 from entrolab.errors import require_choice, require_flag
 from entrolab.estimates import Estimate, Kind
 from entrolab.estimator import SPEED_ONLY, Identity
-from entrolab.machine import require_memory
+from entrolab.runtime.machine import require_memory
 
 from ..priming import primer, priming_details
 from .methods import METHODS

@@ -9,7 +9,7 @@ from entrolab.errors import EntrolabError
 from entrolab.estimates import Estimate
 from entrolab.estimator import SPEED_ONLY, Identity
 
-from ..ngram.limits import SUFFIX_ARRAY_BYTES, require_room
+from ..ngram.limits import SUFFIX_ARRAY_BYTES, require_capacity
 from ..ngram.settings import DEFAULT_TOKENIZER, read_units, require_unit, tokenizer_fingerprint
 
 
@@ -37,7 +37,7 @@ class MatchLength:
         from .matches import match_sums
 
         costs = {self.split: SUFFIX_ARRAY_BYTES[self.unit]}
-        require_room(corpus, self.unit, costs, "Measure a part of it.")
+        require_capacity(corpus, self.unit, costs, "Measure a part of it.")
         symbols = read_units(corpus, [self.split], self.unit, self.tokenizer, context).symbols
         n_units = len(symbols) - corpus.split(self.split).n_documents
         if n_units < 2:

@@ -8,12 +8,12 @@ from pathlib import Path
 
 import numpy as np
 
+from entrolab.analysis.intervals import mean_interval
 from entrolab.context import Context
 from entrolab.corpora import Corpus
 from entrolab.errors import EntrolabError, require_whole
 from entrolab.estimates import Estimate
 from entrolab.estimator import Identity
-from entrolab.intervals import mean_interval
 
 from .trials import MAX_RANK, Trials, count_chars, sheet_fingerprint
 

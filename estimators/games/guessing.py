@@ -9,13 +9,13 @@ from typing import Any
 
 import numpy as np
 
+from entrolab.analysis.intervals import mean_interval
 from entrolab.arrays import Floats, Ints
 from entrolab.context import Context
 from entrolab.corpora import Corpus
 from entrolab.errors import EntrolabError
 from entrolab.estimates import Estimate, Spans
 from entrolab.estimator import SPEED_ONLY, Identity
-from entrolab.intervals import mean_interval
 
 from ..ngram import limits
 from ..ngram.settings import checked_orders
@@ -88,7 +88,7 @@ class Guessing:
 
         cost = limits.index_bytes("char", max(self.orders)) + PLAYER_BYTES
         costs = {"train": cost, self.split: cost + limits.SCORING_BYTES + 4 * max(self.orders)}
-        limits.require_room(corpus, "char", costs, "Use a shorter text or a lower order.")
+        limits.require_capacity(corpus, "char", costs, "Use a shorter text or a lower order.")
         held_out = HeldOut.read(corpus, ["train", self.split], "char", "", context)
         unknown = ~held_out.known[held_out.targets]
         for order, ranks in guess_ranks(held_out, self.orders):

@@ -53,15 +53,15 @@ def guess_ranks(held_out: HeldOut, orders: Sequence[int]) -> Iterator[tuple[int,
 
 def _level(held_out: HeldOut, counts: Counts, places: Ints, n: int, is_top: bool) -> Level:
     index, symbols = counts.index, held_out.units.symbols
-    counted = (index.room >= n) & (counts.extends <= (index.depth if is_top else n))
+    counted = (index.suffix_length >= n) & (counts.extends <= (index.depth if is_top else n))
     counted[: index.n_sequences if n == 1 else 0] = False
-    firsts = np.flatnonzero(index.shared[:-1] < n)
+    firsts = np.flatnonzero(index.lcp[:-1] < n)
     adjusted = np.add.reduceat(counted, firsts, dtype=np.int64)
-    starts = np.flatnonzero(index.shared[:-1] < n - 1) if n > 1 else np.zeros(1, np.int64)
+    starts = np.flatnonzero(index.lcp[:-1] < n - 1) if n > 1 else np.zeros(1, np.int64)
     firsts, adjusted = firsts[adjusted > 0], adjusted[adjusted > 0]
     owners = np.searchsorted(starts, firsts, "right") - 1
 
-    queries = counts.queries[index.room[counts.queries] >= n]
+    queries = counts.queries[index.suffix_length[counts.queries] >= n]
     asked, numbers = np.unique(np.searchsorted(starts, queries, "right") - 1, return_inverse=True)
     kept = np.isin(owners, asked)
     firsts, adjusted, owners = firsts[kept], adjusted[kept], np.searchsorted(asked, owners[kept])

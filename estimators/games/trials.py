@@ -8,10 +8,10 @@ from pathlib import Path
 
 import numpy as np
 
+from entrolab.analysis.blocks import Blocks
 from entrolab.arrays import Floats, Mask
-from entrolab.blocks import Blocks
 from entrolab.corpora import Corpus
-from entrolab.corpora.sheets import Sheet, played_on, read_sheet
+from entrolab.corpora.readers.sheets import Sheet, played_on, read_sheet
 from entrolab.errors import EntrolabError
 from entrolab.records import file_digest
 

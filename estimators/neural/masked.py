@@ -34,8 +34,8 @@ class Masked(ModelSettings):
         return self.identity("masked")
 
     def estimate(self, corpus: Corpus, context: Context) -> Iterator[Estimate]:
-        from .masking import masked_bits
-        from .own_tokens import encode, spans_of
+        from .scoring.masking import masked_bits
+        from .scoring.own_tokens import encode, spans_of
 
         text, model = corpus.split(self.split), self.load(context, "masked")
         documents = encode(model.subwords.tokenizer, list(text.documents()))

@@ -5,8 +5,8 @@ from typing import Any
 
 from entrolab.context import Context
 from entrolab.corpora import Corpus
+from entrolab.corpora.text import Text
 from entrolab.errors import require_number, require_whole
-from entrolab.text import Text
 
 from .settings import ModelSettings
 

@@ -6,7 +6,7 @@ from typing import Any
 
 from entrolab.context import Context
 from entrolab.corpora import Corpus
-from entrolab.corpora.sheets import matching_name
+from entrolab.corpora.readers.sheets import matching_name
 from entrolab.errors import EntrolabError
 from entrolab.estimates import Estimate
 from entrolab.estimator import Identity
@@ -32,8 +32,8 @@ class Seq2Seq(ModelSettings):
         return self.identity("seq2seq", sources=digest(self._sources(corpus)))
 
     def estimate(self, corpus: Corpus, context: Context) -> Iterator[Estimate]:
-        from .own_tokens import encode, spans_of
-        from .pairs import pair_bits
+        from .scoring.own_tokens import encode, spans_of
+        from .scoring.pairs import pair_bits
 
         text, model = corpus.split(self.split), self.load(context, "seq2seq")
         tokenizer, window = model.subwords.tokenizer, self.window_of(model)

@@ -10,7 +10,7 @@ from entrolab.estimator import SPEED_ONLY, Identity
 from ..hub import locate, model_name
 
 if TYPE_CHECKING:
-    from .model import Family, LanguageModel
+    from .loading.model import Family, LanguageModel
 
 LONGEST_DEFAULT_WINDOW = 2048
 MAX_WINDOW = 1 << 20
@@ -44,7 +44,7 @@ class ModelSettings:
         return Identity(name, fingerprints={"model": source.fingerprint, **fingerprints})
 
     def load(self, context: Context, family: "Family" = "causal") -> "LanguageModel":
-        from .model import LanguageModel
+        from .loading.model import LanguageModel
 
         source = locate(self.model, self.model_revision)
         options = self.device, self.dtype, self.trust_remote_code

@@ -14,7 +14,7 @@ from entrolab.shards import MAX_SHARDS
 from .settings import ModelSettings, stride_of
 
 if TYPE_CHECKING:
-    from .reading import Reading
+    from .scoring.scorer import Reading
 
 EMULATED = ("hf_guide", "lm_eval")
 PROTOCOLS = ("strided", "memory", *EMULATED)
@@ -50,14 +50,14 @@ class Transformer(ModelSettings):
 
     def word_spans(self, corpus: Corpus, context: Context) -> Iterator[Estimate]:
         """For `entrolab.surprisal` by word: the spans with the leading-space correction."""
-        from .word_boundaries import corrected
+        from .scoring.word_boundaries import corrected
 
         if self.protocol in EMULATED:
             raise EntrolabError(f"protocol={self.protocol} does not score every word.")
         yield corrected(self._reading(context), corpus.split(self.split))
 
     def _reading(self, context: Context) -> "Reading":
-        from .reading import Reading
+        from .scoring.scorer import Reading
 
         model = self.load(context)
         window = self.window_of(model)

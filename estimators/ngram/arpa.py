@@ -10,7 +10,7 @@ from entrolab.arrays import Floats, Ints, Mask
 from ..compiled import kernel
 from .held_out import HeldOut
 from .smoothing import Counts
-from .strings import BOUNDARY, LINE_END, Strings
+from .symbols.strings import BOUNDARY, LINE_END, Strings
 
 DECIMALS = 7
 LINES_AT_ONCE = 1 << 16
@@ -74,7 +74,7 @@ class ArpaWriter:
     def _last_occurrences(self, n: int) -> Mask:
         """By rank. The last occurrence is followed by a symbol if any is, so it has the backoff."""
         index = self.counts.index
-        return (index.room >= n) & (index.shared[1:] < n)
+        return (index.suffix_length >= n) & (index.lcp[1:] < n)
 
     def _unseen_unigrams(self, backoff: float) -> list[bytes]:
         held_out = self.held_out

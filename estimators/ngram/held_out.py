@@ -9,14 +9,14 @@ import numpy as np
 from entrolab.arrays import Floats, Ints, Mask
 from entrolab.context import Context
 from entrolab.corpora import Corpus
+from entrolab.corpora.text import Text
 from entrolab.estimates import Estimate, Kind, Spans
-from entrolab.text import Text
 
 from ..overlap import train_overlap
 from .settings import read_units
 from .side_bits import gap_bits, spelling_bits
-from .strings import BOUNDARY, LINE_END
-from .units import Units, occurring
+from .symbols.strings import BOUNDARY, LINE_END
+from .symbols.units import Units, occurring
 
 
 @dataclass(frozen=True, eq=False)

@@ -5,12 +5,12 @@ import numpy as np
 from entrolab.arrays import Floats, Ints
 from entrolab.context import Context
 from entrolab.corpora import Corpus
+from entrolab.corpora.text import Text
 from entrolab.estimates import Spans
-from entrolab.text import Text
 
-from .index import Index, build_index
-from .strings import BOUNDARY
-from .units import Units
+from .index.suffixes import Index, build_index
+from .symbols.strings import BOUNDARY
+from .symbols.units import Units
 
 
 def in_sample_spans(
@@ -22,7 +22,7 @@ def in_sample_spans(
     opens = ~is_symbol[index.positions.astype(np.int64) - 1]
     bits = np.zeros(len(units.symbols))
     for n in range(1, order + 1):
-        whole = (index.room >= n) & is_symbol[index.positions]
+        whole = (index.suffix_length >= n) & is_symbol[index.positions]
         wanted = whole if n == order else whole & opens
         ratio = _group_sizes(index, n - 1, whole)[wanted] / _group_sizes(index, n, whole)[wanted]
         bits[index.positions[wanted].astype(np.int64) + n - 1] = np.log2(ratio)
@@ -37,7 +37,7 @@ def in_sample_spans(
 
 def _group_sizes(index: Index, length: int, counted: Ints) -> Floats:
     """By rank: how many counted suffixes begin with the same `length` symbols."""
-    group = np.cumsum(index.shared[:-1] < length)
+    group = np.cumsum(index.lcp[:-1] < length)
     return np.bincount(group, counted)[group].astype(np.float64)
 
 

@@ -82,7 +82,7 @@ class KenLM:
         in_process = self.model is None and program is None
         training = limits.ARPA_BYTES + limits.LIBRARY_BYTES_PER_ORDER * max(self.orders)
         costs = {splits[0]: training * in_process, self.split: limits.SCORING_BYTES}
-        limits.require_room(corpus, self.unit, costs, limits.ON_DISK if in_process else "")
+        limits.require_capacity(corpus, self.unit, costs, limits.ON_DISK if in_process else "")
         held_out = HeldOut.read(corpus, splits, self.unit, self.tokenizer, context)
         names = symbol_names(held_out)
         if self.model is not None:

@@ -17,11 +17,11 @@ import numpy as np
 from entrolab.arrays import Floats, Ints, Mask
 from entrolab.context import Context
 from entrolab.errors import EntrolabError
-from entrolab.machine import available_memory
+from entrolab.runtime.machine import available_memory
 
 from .arpa import name_of
 from .held_out import HeldOut
-from .strings import BOUNDARY, LINE_END, Strings
+from .symbols.strings import BOUNDARY, LINE_END, Strings
 
 LMPLZ_MEMORY_BYTES = (1 << 27, 1 << 31)  # Least and most; it would otherwise take 80% of all.
 SYMBOLS_AT_ONCE = 1 << 20

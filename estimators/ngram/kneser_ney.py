@@ -8,12 +8,12 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from entrolab.atomic import write_atomically
 from entrolab.context import Context
 from entrolab.corpora import Corpus
 from entrolab.estimates import Estimate
 from entrolab.estimator import SPEED_ONLY, Identity
 from entrolab.records import digest, file_stem
+from entrolab.runtime.atomic import write_atomically
 
 from . import limits
 from .settings import (
@@ -58,7 +58,7 @@ class KneserNey:
         sorting = limits.index_bytes(self.unit, max(self.orders))
         exporting = 0 if self.arpa_dir is None else limits.ARPA_BYTES
         costs = {"train": sorting + exporting, self.split: sorting + limits.SCORING_BYTES}
-        limits.require_room(corpus, self.unit, costs, limits.ON_DISK)
+        limits.require_capacity(corpus, self.unit, costs, limits.ON_DISK)
         held_out = HeldOut.read(corpus, ["train", self.split], self.unit, self.tokenizer, context)
         files = self._export(corpus, held_out)
         n_train, unknown = held_out.n_train, ~held_out.known[held_out.targets]

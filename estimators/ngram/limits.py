@@ -4,9 +4,9 @@ The bytes for each symbol are rounded up from measured peaks, less the text itse
 """
 
 from entrolab.corpora import Corpus
+from entrolab.corpora.text import Text
 from entrolab.errors import EntrolabError
-from entrolab.machine import available_memory, require_memory
-from entrolab.text import Text
+from entrolab.runtime.machine import available_memory, require_memory
 
 MAX_SYMBOLS = 2**32 - 2**16  # The index holds positions in 32 bits.
 DEEPEST_KEY_SORT = 64  # Deeper, repetitive text takes so many rounds that a suffix array wins.
@@ -33,7 +33,7 @@ def _count_symbols(text: Text, unit: str) -> int:
     return n_words + text.data.count(b"\n") + 2 * text.n_documents
 
 
-def require_room(corpus: Corpus, unit: str, costs: dict[str, int], way_out: str) -> None:
+def require_capacity(corpus: Corpus, unit: str, costs: dict[str, int], way_out: str) -> None:
     """`costs` gives the bytes that the job takes for each symbol of a split, once it is read."""
     texts = {name: corpus.split(name) for name in costs}
     costs = {name: cost + READING_BYTES[unit] for name, cost in costs.items()}

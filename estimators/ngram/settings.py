@@ -11,7 +11,7 @@ from ..hub import locate
 from .limits import require_countable
 
 if TYPE_CHECKING:
-    from .units import Units
+    from .symbols.units import Units
 
 UNITS = ("byte", "char", "word", "subword")
 DEFAULT_TOKENIZER = "openai-community/gpt2"
@@ -43,7 +43,7 @@ def read_units(
     sentences: bool = False,
 ) -> "Units":
     from ..subwords import Subwords
-    from . import units
+    from .symbols import units
 
     texts = [corpus.split(name) for name in splits]
     if unit == "word":

@@ -11,7 +11,7 @@ from entrolab.estimates import Estimate
 from entrolab.estimator import SPEED_ONLY, Identity
 
 from .entropy import CORRECTIONS, Spectrum, conditional_entropy
-from .limits import SCORING_BYTES, index_bytes, require_room
+from .limits import SCORING_BYTES, index_bytes, require_capacity
 from .settings import DEFAULT_TOKENIZER, MAX_ORDER, read_units, require_unit, tokenizer_fingerprint
 
 UNDERSAMPLED_SINGLETON_SHARE = 0.01
@@ -65,11 +65,11 @@ class Shannon:
                 corpus.require_words(self.split)
             return table_spectra(corpus.grams, self.unit, corpus.alphabet.has_words, depth)
 
-        from .index import build_index
+        from .index.suffixes import build_index
         from .spectra import spectra
 
         costs = {self.split: index_bytes(self.unit, self.max_order)}
-        require_room(
+        require_capacity(
             corpus, self.unit, costs, "Measure a part of it, such as estimator.split=test."
         )
         index = build_index(
@@ -90,7 +90,7 @@ class Shannon:
         if self.correction:
             raise EntrolabError("A corrected F_N is no sum over symbols. Leave out the correction.")
         require_whole("For surprisal, estimator.max_order", self.max_order, 1)
-        require_room(corpus, self.unit, {self.split: SCORING_BYTES}, "Use a shorter text.")
+        require_capacity(corpus, self.unit, {self.split: SCORING_BYTES}, "Use a shorter text.")
         units = read_units(corpus, [self.split], self.unit, self.tokenizer, context)
         spans = in_sample_spans(corpus, self.split, self.unit, units, self.max_order, context)
         yield Estimate("in_sample", self.unit, len(spans.ends), spans, order=self.max_order)

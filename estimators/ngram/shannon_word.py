@@ -6,10 +6,10 @@ from dataclasses import dataclass, field, replace
 
 import numpy as np
 
-from entrolab.alphabets import Alphabet
-from entrolab.blocks import Blocks
+from entrolab.analysis.blocks import Blocks
 from entrolab.context import Context
 from entrolab.corpora import Corpus
+from entrolab.corpora.alphabets import Alphabet
 from entrolab.errors import EntrolabError
 from entrolab.estimates import Estimate
 from entrolab.estimator import SPEED_ONLY, Identity

@@ -7,8 +7,8 @@ from entrolab.context import Context
 
 from ..compiled import kernel
 from .smoothing import Counts
-from .strings import BOUNDARY, LINE_END, N_RESERVED, Strings
-from .units import Units
+from .symbols.strings import BOUNDARY, LINE_END, N_RESERVED, Strings
+from .symbols.units import Units
 
 SPELLING_ORDER = 4
 N_SPELLING_SYMBOLS = 257  # Every byte, and the end of the string.

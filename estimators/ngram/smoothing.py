@@ -23,7 +23,7 @@ from entrolab.arrays import Floats, Ints
 from entrolab.context import Context
 
 from ..compiled import AHEAD, even_ranges, kernel, prefetch
-from .index import Index, build_index
+from .index.suffixes import Index, build_index
 
 FALLBACK_DISCOUNTS = (0.5, 1.0, 1.5)
 SMALLEST_PROBABILITY = 1e-300  # A thousand orders of backing off would otherwise underflow.
@@ -69,11 +69,11 @@ class Counts:
         """Train on `symbols[:n_train]`, for models up to `order`."""
         index = build_index(symbols, order, context)
         # An (n + 1)-gram is counted once, at its first training occurrence in sorted order.
-        repeats = np.empty(n_train, index.shared.dtype)
-        extends = np.empty_like(index.room)
+        repeats = np.empty(n_train, index.lcp.dtype)
+        extends = np.empty_like(index.suffix_length)
         never = np.iinfo(extends.dtype).max
         context.map(
-            lambda part: _note_repeats(index.positions, index.shared, *part, repeats),
+            lambda part: _note_repeats(index.positions, index.lcp, *part, repeats),
             index.ranges(4 * context.threads),
         )
 
@@ -86,13 +86,13 @@ class Counts:
 
     def floor(self, n_symbols: int) -> Level:
         """Where the recursion ends: all symbols alike."""
-        length = len(self.index.room) - self.first_query
+        length = len(self.index.suffix_length) - self.first_query
         return Level(np.full(length, 1 / n_symbols), np.ones(0), ())
 
     def _counted(self, n: int, is_top: bool) -> tuple[Ints, Ints, Ints, int, int]:
         """At a model's top level the counts are raw, by (1)."""
         index = self.index
-        return index.shared, index.room, self.extends, n, index.depth if is_top else n
+        return index.lcp, index.suffix_length, self.extends, n, index.depth if is_top else n
 
     def _first_rank(self, n: int) -> int:
         return self.index.n_sequences if n == 1 else 0  # A boundary is never predicted.
@@ -132,12 +132,12 @@ class Counts:
 
 
 @kernel
-def _note_repeats(positions: Ints, shared: Ints, start: int, end: int, repeats: Ints) -> None:
+def _note_repeats(positions: Ints, lcp: Ints, start: int, end: int, repeats: Ints) -> None:
     """By position: the symbols in common with the training suffix before it in sorted order."""
     common = 0
     for rank in range(start, end):
         prefetch(repeats, np.uint64(positions[min(rank + AHEAD, end - 1)]))
-        common = min(common, shared[rank])
+        common = min(common, lcp[rank])
         if positions[rank] < len(repeats):
             repeats[positions[rank]] = common
             common = 1 << 16
@@ -163,13 +163,17 @@ def _note_extensions(
 
 @kernel
 def _count_counts(
-    shared: Ints, room: Ints, extends: Ints, n: int, limit: int, start: int, end: int
+    lcp: Ints, suffix_length: Ints, extends: Ints, n: int, limit: int, start: int, end: int
 ) -> tuple[int, int, int, int]:
     """t_1 to t_4. An occurrence counts if its `extends` is at most `limit`."""
     t1 = t2 = t3 = t4 = count = 0
-    following, room, extends = shared[start + 1 : end + 1], room[start:end], extends[start:end]
-    for i in range(len(room)):
-        count += (room[i] >= n) & (extends[i] <= limit)
+    following, suffix_length, extends = (
+        lcp[start + 1 : end + 1],
+        suffix_length[start:end],
+        extends[start:end],
+    )
+    for i in range(len(suffix_length)):
+        count += (suffix_length[i] >= n) & (extends[i] <= limit)
         closed = count * (following[i] < n)
         t1 += closed == 1
         t2 += closed == 2
@@ -181,8 +185,8 @@ def _count_counts(
 
 @kernel
 def _interpolate(
-    shared: Ints,
-    room: Ints,
+    lcp: Ints,
+    suffix_length: Ints,
     extends: Ints,
     n: int,
     limit: int,
@@ -199,25 +203,25 @@ def _interpolate(
     k = 0
     while k < len(queries):
         rank, first_k = queries[k], k
-        while rank > first and shared[rank] >= n - 1:
+        while rank > first and lcp[rank] >= n - 1:
             rank -= 1
         total, freed = 0, 0.0
         while True:
             count = 0
             while True:
-                count += (room[rank] >= n) & (extends[rank] <= limit)
+                count += (suffix_length[rank] >= n) & (extends[rank] <= limit)
                 rank += 1
-                if shared[rank] < n:
+                if lcp[rank] < n:
                     break
             total += count
             freed += discount[min(count, 3)]
             while k < len(queries) and queries[k] < rank:
                 counts[k] = count
                 k += 1
-            if rank == len(room) or shared[rank] < n - 1:
+            if rank == len(suffix_length) or lcp[rank] < n - 1:
                 break
         for j in range(first_k, k):
-            if total and room[queries[j]] >= n:
+            if total and suffix_length[queries[j]] >= n:
                 target = positions[queries[j]] + to_target
                 kept = counts[j] - discount[min(counts[j], 3)]
                 probability = (kept + freed * probabilities[target]) / total

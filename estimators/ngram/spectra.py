@@ -9,7 +9,7 @@ from entrolab.context import Context
 
 from ..compiled import kernel
 from .entropy import Spectrum
-from .index import Index
+from .index.suffixes import Index
 
 
 def spectra(index: Index, context: Context) -> Iterator[tuple[Spectrum, Spectrum]]:
@@ -21,7 +21,7 @@ def spectra(index: Index, context: Context) -> Iterator[tuple[Spectrum, Spectrum
         size = part[1] - part[0]
         most = min(size, (size // n_small + index.n_sequences) * index.depth)
         others = np.empty((most, 4), np.uint32)
-        n_others = _tally(index.shared, index.room, *part, index.depth, small, others)
+        n_others = _tally(index.lcp, index.suffix_length, *part, index.depth, small, others)
         return small, others[:n_others].copy()
 
     parts = context.map(tally, index.ranges(4 * context.threads, first=index.n_sequences))
@@ -45,7 +45,7 @@ def spectra(index: Index, context: Context) -> Iterator[tuple[Spectrum, Spectrum
 
 @kernel
 def _tally(
-    shared: Ints, room: Ints, start: int, end: int, depth: int, small: Ints, others: Ints
+    lcp: Ints, suffix_length: Ints, start: int, end: int, depth: int, small: Ints, others: Ints
 ) -> int:
     """Visit each run of suffixes with a common prefix: one repeated n-gram for a range of n.
 
@@ -55,12 +55,12 @@ def _tally(
     lengths, firsts = np.zeros(depth + 1, np.int64), np.zeros(depth + 1, np.int64)
     top = n_others = 0
     for rank in range(start + 1, end + 1):
-        common, first = shared[rank], rank - 1
+        common, first = lcp[rank], rank - 1
         while common < lengths[top]:
             longest, first = lengths[top], firsts[top]
             top -= 1
             count, shortest, n_ended = rank - first, max(common, lengths[top]) + 1, 0
-            while longest < depth and n_ended < count and room[first + n_ended] == longest:
+            while longest < depth and n_ended < count and suffix_length[first + n_ended] == longest:
                 n_ended += 1
             if count < small.shape[1] and not n_ended:
                 small[shortest, count] += 1

@@ -8,8 +8,8 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from entrolab.arrays import Ints
-from entrolab.corpora.count_files import characters
 from entrolab.corpora.counts import Grams
+from entrolab.corpora.readers.count_files import characters
 from entrolab.errors import EntrolabError
 
 from .entropy import Spectrum

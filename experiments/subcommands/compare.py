@@ -3,7 +3,7 @@
 import argparse
 from pathlib import Path
 
-from entrolab.comparison import compare
+from entrolab.analysis.comparison import compare
 from entrolab.errors import EntrolabError, require_choice
 from entrolab.rows import Row, read_rows, record_files
 

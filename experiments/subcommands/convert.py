@@ -4,7 +4,7 @@ import argparse
 from contextlib import suppress
 from dataclasses import replace
 
-from entrolab.conversions import QUANTITIES, UNITS, Sizes, convert
+from entrolab.analysis.conversions import QUANTITIES, UNITS, Sizes, convert
 from entrolab.errors import EntrolabError, require_choice
 
 
@@ -24,7 +24,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def _measured(words: list[str], split: str, tokenizer: str | None) -> Sizes:
-    from entrolab.blocks import Blocks
+    from entrolab.analysis.blocks import Blocks
     from entrolab.context import Context
 
     from ..configs import Configs

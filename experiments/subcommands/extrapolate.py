@@ -3,8 +3,8 @@
 import argparse
 from pathlib import Path
 
-from entrolab.extrapolation import AGAINST, extrapolated_rows
-from entrolab.fits import FORMS
+from entrolab.analysis.extrapolation import AGAINST, extrapolated_rows
+from entrolab.analysis.fits import FORMS
 from entrolab.reports.table import tables
 from entrolab.reports.terminal import print_tables
 from entrolab.rows import read_rows, record_files

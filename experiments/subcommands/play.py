@@ -8,15 +8,15 @@ from pathlib import Path
 
 import numpy as np
 
-from entrolab.atomic import write_atomically
 from entrolab.context import Context
-from entrolab.corpora.sheets import played_on, read_sheet
+from entrolab.corpora.readers.sheets import played_on, read_sheet
+from entrolab.corpora.text import Text
 from entrolab.errors import EntrolabError, require_whole
 from entrolab.jobs import Job
 from entrolab.reports.table import tables
 from entrolab.reports.terminal import print_tables
 from entrolab.rows import rows_of
-from entrolab.text import Text
+from entrolab.runtime.atomic import write_atomically
 
 from ..configs import Configs
 from ..games import GAMES, Answer, Game, visible

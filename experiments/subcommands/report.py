@@ -4,7 +4,6 @@ import argparse
 import sys
 from pathlib import Path
 
-from entrolab.atomic import write_atomically
 from entrolab.errors import EntrolabError
 from entrolab.frame import to_frame
 from entrolab.reports import PLOT_NAMES
@@ -13,6 +12,7 @@ from entrolab.reports.published import published_rows
 from entrolab.reports.table import tables
 from entrolab.reports.terminal import print_tables
 from entrolab.rows import read_rows, record_files
+from entrolab.runtime.atomic import write_atomically
 
 from ..messages import say
 

@@ -6,8 +6,8 @@ from pathlib import Path
 
 import pandas as pd
 
+from entrolab.analysis.surprisal import breakdown, memorised, saved, surprisal
 from entrolab.errors import EntrolabError
-from entrolab.pieces import breakdown, memorised, saved, surprisal
 from entrolab.reports.escaping import printable
 
 from ..configs import Configs

@@ -1,0 +1,98 @@
+"""Beyond perplexity: whether one text has the statistical tendencies of another."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from entrolab.analysis.word_statistics import DISTANCES, Pool
+from entrolab.arrays import Mask
+from entrolab.context import Context
+from entrolab.corpora import Corpus
+from entrolab.corpora.alphabets import Alphabet
+from entrolab.corpora.documents import Division
+from entrolab.errors import EntrolabError, require_whole
+from entrolab.runtime.machine import require_memory
+
+if TYPE_CHECKING:
+    import pandas as pd
+    from matplotlib.figure import Figure
+
+FEWEST_DOCUMENTS = 5
+MEMORY_FOR_EACH_BYTE = 20
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Tendencies:
+    table: "pd.DataFrame"
+    """A distance and a p-value for each distribution."""
+    names: tuple[str, str]
+    pool: Pool
+    is_first: Mask
+
+    def __repr__(self) -> str:
+        sizes = self.is_first.sum(), (~self.is_first).sum()
+        sides = (f"{name} ({n:,} documents)" for name, n in zip(self.names, sizes, strict=True))
+        table = self.table.to_string(index=False, float_format="{:.4f}".format)
+        return f"{' against '.join(sides)}\n{table}"
+
+    def plot(self) -> "Figure":
+        from entrolab.reports.distributions import distributions
+
+        return distributions(self.pool, self.is_first, self.names)
+
+
+def tendencies(
+    first: Corpus,
+    second: Corpus,
+    splits: tuple[str, str] = ("all", "all"),
+    stop_words: Sequence[str] | None = None,
+    permutations: int = 999,
+    seed: int = 0,
+) -> Tendencies:
+    """Compare two texts' words, as Meister and Cotterell (2021) compare samples with a corpus.
+
+    The test deals the documents out to the two sides at random. A text of very few documents is
+    divided into its paragraphs.
+    """
+    import pandas as pd
+
+    require_whole("permutations", permutations, 1, 10**6)
+    require_whole("seed", seed, 0)
+    own, other = _documents(first, splits[0]), _documents(second, splits[1])
+    pool = Pool.of(own + other, stop_words)
+    is_first = np.arange(len(pool.lengths)) < len(own)
+    measure, context = pool.distances(), Context()
+    with context.progress("Permuting", permutations) as advance:
+
+        def by_chance(i: int) -> list[float]:
+            advance(1)
+            return measure(np.random.default_rng([seed, i]).permutation(is_first))
+
+        found, drawn = np.array(measure(is_first)), context.map(by_chance, range(permutations))
+    table = {
+        "distribution": list(DISTANCES),
+        "measure": list(DISTANCES.values()),
+        "distance": found,
+        "by_chance": np.median(drawn, axis=0),
+        "p_value": (1 + (np.array(drawn) >= found - 1e-12).sum(axis=0)) / (1 + permutations),
+    }
+    pairs = zip((first, second), splits, strict=True)
+    names = [c.name if split == "all" else f"{c.name}, {split}" for c, split in pairs]
+    return Tendencies(pd.DataFrame(table), (names[0], names[1]), pool, is_first)
+
+
+def _documents(corpus: Corpus, split: str) -> list[bytes]:
+    corpus.require_words(split)
+    text = corpus.split(split)
+    require_memory(MEMORY_FOR_EACH_BYTE * len(text), "The comparison", "Use a part of the text.")
+    if text.n_documents < FEWEST_DOCUMENTS:
+        text = Division("paragraph", keep_gutenberg_licence=True).text([([*text.documents()], {})])
+    words = (document.strip() for document in Alphabet("letters").apply(text).documents())
+    if len(documents := [document for document in words if document]) < FEWEST_DOCUMENTS:
+        raise EntrolabError(
+            f"The test needs {FEWEST_DOCUMENTS} documents or paragraphs on each side, and "
+            f"{corpus.name} has {len(documents)}. Read it with documents=line or paragraph."
+        )
+    return documents

@@ -1,0 +1,1 @@
+"""Reading containers: compressed files, archives and tables."""

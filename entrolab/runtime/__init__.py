@@ -1,0 +1,1 @@
+"""Memory, atomic writes, progress and provenance."""

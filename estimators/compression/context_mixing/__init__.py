@@ -1,0 +1,1 @@
+"""An online byte model in the family of PAQ."""

@@ -1,1 +1,0 @@
-"""Predictors that learn as they read, and their mixing."""

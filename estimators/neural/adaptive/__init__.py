@@ -1,0 +1,1 @@
+"""Models that learn from the text as they score it."""

@@ -1,0 +1,119 @@
+"""Scoring a text while learning from it."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from dataclasses import replace
+from itertools import chain, pairwise
+from typing import Any
+
+import numpy as np
+import torch
+from torch import Tensor
+from transformers import DynamicCache
+
+from entrolab.arrays import Floats, Ints
+from entrolab.runtime.machine import require_memory
+
+from ...subwords import Tokens
+from ..loading.model import LanguageModel
+from ..scoring.batches import as_bits, computing, on_device, wanted_tokens
+from ..scoring.heads import UNSUITABLE, cache_options, nats_of
+from ..scoring.scorer import Reading
+from ..scoring.windows import Window
+
+WARM_UP_STEPS = 4  # Adam's first steps move every weight by the whole rate, whatever its gradient.
+
+
+def adapted_scores(reading: Reading, tokens: Tokens, segment: int, rate: float) -> Floats:
+    """The windows are those of the frozen model. A killed job resumes from its last document."""
+    model, context = reading.model, reading.context
+    documents = list(pairwise(tokens.edges.tolist()))
+    # A document of one segment is over before anything is learned.
+    longest_frozen = min(segment, reading.window) if rate else len(tokens.ids)
+    frozen = [c for a, b in documents if b - a <= longest_frozen for c in reading.chains(a, b)]
+    bits = reading.score(tokens.ids, frozen)
+    left = [(begin, stop) for begin, stop in documents if np.isnan(bits[begin:stop]).any()]
+    with computing(context), context.progress("Scoring", sum(b - a for a, b in left)) as advance:
+        has_cache = bool(left) and _has_cache(model)
+        for begin, stop in left:
+            with _learning(model, rate) as schedule:
+                for window in chain.from_iterable(reading.chains(begin, stop)):
+                    for targets, nats in _segments(model, tokens.ids, window, segment, has_cache):
+                        bits[targets] = as_bits(nats)
+                        if targets[-1] + 1 < stop:
+                            (nats.view(len(nats), -1)[:, 0].sum() / segment).backward()
+                            schedule.optimizer.step()
+                            schedule.optimizer.zero_grad()
+                            schedule.step()
+                        advance(len(targets))
+            context.checkpoint.save(bits)
+    return bits
+
+
+@contextmanager
+def _learning(model: LanguageModel, rate: float) -> Iterator[Any]:
+    """The steps are taken on copies, so the weights themselves are never written.
+
+    The embeddings stay as they are: they are the dearest to learn, and one segment shows few.
+    """
+    network = model.network
+    tables = network.get_input_embeddings(), network.get_output_embeddings()
+    fixed = {id(table.weight) for table in tables if table is not None}
+    learned = [p for p in network.parameters() if id(p) not in fixed]
+    require_memory(
+        4 * sum(p.nbytes for p in learned),
+        "Dynamic evaluation",
+        "Use a smaller model, or estimator=mixture with estimator.learning_rate=0.",
+        model.free_device_bytes,
+    )
+    originals = [p.data for p in learned]
+    groups = [{"params": [p], "lr": rate * float(p.square().mean().sqrt())} for p in learned]
+    try:
+        for p in learned:
+            p.data = p.data.clone()
+            p.requires_grad_(True)
+        optimizer = torch.optim.Adam(groups, betas=(0.0, 0.99), fused=True)
+        # cuDNN gives an LSTM's gradients only in training mode.
+        with torch.enable_grad(), torch.backends.cudnn.flags(enabled=False):
+            yield torch.optim.lr_scheduler.LinearLR(optimizer, 1 / WARM_UP_STEPS, 1, WARM_UP_STEPS)
+    finally:
+        for p, original in zip(learned, originals, strict=True):
+            p.data, p.grad = original, None
+            p.requires_grad_(False)
+
+
+def _segments(
+    model: LanguageModel, ids: Ints, window: Window, segment: int, has_cache: bool
+) -> Iterator[tuple[Ints, Tensor]]:
+    """With a cache the context is read once, with no gradient. Without, each segment rereads it."""
+    network = model.network
+    inputs = on_device(model, np.append(model.start_token, ids[window.start : window.end - 1]))[
+        None
+    ]
+    cache, at = DynamicCache() if has_cache else None, window.n_inputs - window.n_targets
+    if has_cache and at:
+        with torch.no_grad():
+            network.base_model(input_ids=inputs[:, :at], **cache_options(network.base_model, cache))
+    for first in range(window.first, window.end, segment):
+        targets = np.arange(first, min(first + segment, window.end))
+        read = inputs[:, at * has_cache : at + len(targets)]
+        logits = network(input_ids=read, **cache_options(network, cache)).logits[0]
+        yield targets, nats_of(logits[-len(targets) :], wanted_tokens(model, ids, targets))
+        at += len(targets)
+        for layer in cache.layers if cache is not None else ():
+            layer.keys, layer.values = layer.keys.detach(), layer.values.detach()
+
+
+def _has_cache(model: LanguageModel) -> bool:
+    """Whether the probe gets the same scores with a cache as without."""
+    ids = model.probe[0].cpu().numpy()
+    window = Window(0, len(ids) // 3, len(ids), True)
+    with suppress(*UNSUITABLE), torch.no_grad():
+        cached, plain = (
+            torch.cat(
+                [nats for _, nats in _segments(replace(model, rivals=None), ids, window, 4, way)]
+            )
+            for way in (True, False)
+        )
+        return torch.allclose(cached, plain, rtol=1e-4, atol=1e-4)
+    return False

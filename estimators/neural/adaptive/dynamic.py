@@ -1,0 +1,56 @@
+"""Dynamic evaluation."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import TYPE_CHECKING
+
+from entrolab.arrays import Floats
+from entrolab.context import Context
+from entrolab.corpora import Corpus
+from entrolab.errors import EntrolabError, require_number, require_whole
+from entrolab.estimates import Estimate
+from entrolab.estimator import Identity
+
+from ..settings import MAX_WINDOW, ModelSettings, stride_of
+
+if TYPE_CHECKING:
+    from ...subwords import Tokens
+    from ..scoring.scorer import Reading
+
+
+@dataclass(frozen=True, kw_only=True)
+class Dynamic(ModelSettings):
+    """`Transformer`'s code length, with a gradient step on each segment after it is scored.
+
+    From Krause and others (2019). A decoder can take the same steps, so this is a real code length.
+    The weights start afresh in each document. It is biased as `Transformer` is, but lower.
+    """
+
+    stride: int | None = None
+    segment: int = 128
+    learning_rate: float = 2e-4
+    """Adam's, as a share of each tensor's root mean square, so that one value suits most models."""
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        require_whole("estimator.segment", self.segment, 1, MAX_WINDOW)
+        require_number("estimator.learning_rate", self.learning_rate, 0, 1)
+        if self.learning_rate and self.dtype != "float32":
+            raise EntrolabError(f"Small steps vanish in {self.dtype}. Use estimator.dtype=float32.")
+
+    def identify(self, corpus: Corpus) -> Identity:
+        return self.identity("dynamic")
+
+    def estimate(self, corpus: Corpus, context: Context) -> Iterator[Estimate]:
+        from ..scoring.scorer import Reading
+
+        text, model = corpus.split(self.split), self.load(context)
+        window = self.window_of(model)
+        reading = Reading(self, model, window, stride_of(self.stride, window), context)
+        tokens = model.subwords.encode(text)
+        yield reading.row(text, tokens, self.bits(reading, tokens))
+
+    def bits(self, reading: "Reading", tokens: "Tokens") -> Floats:
+        from .adapting import adapted_scores
+
+        return adapted_scores(reading, tokens, self.segment, self.learning_rate)

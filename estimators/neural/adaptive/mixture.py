@@ -1,0 +1,50 @@
+"""A transformer mixed online with n-gram and long-match predictors."""
+
+from dataclasses import dataclass, replace
+from itertools import pairwise
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from entrolab.arrays import Floats
+from entrolab.corpora import Corpus
+from entrolab.estimator import Identity
+
+from .dynamic import Dynamic
+
+if TYPE_CHECKING:
+    from ...subwords import Tokens
+    from ..scoring.scorer import Reading
+
+LEAST_PROBABILITY = 1e-300
+
+
+@dataclass(frozen=True, kw_only=True)
+class Mixture(Dynamic):
+    """`Dynamic`'s predictions, corrected by what has followed the same context in the document.
+
+    So a repeat is cheap however far back it lies. `blending` and `line_breaks` have the equations.
+    Each prediction is normalised and uses only earlier text, so this is a real code length. With
+    `learning_rate=0` the transformer stays frozen, and it takes hardly longer than `Transformer`.
+    """
+
+    def identify(self, corpus: Corpus) -> Identity:
+        return self.identity("mixture")
+
+    def bits(self, reading: "Reading", tokens: "Tokens") -> Floats:
+        from .blending import blended_bits
+        from .line_breaks import LineBreaks, shift_line_breaks
+        from .ngram_cache import Followers
+
+        followers = Followers.of(tokens.ids, tokens.edges)
+        lines = LineBreaks.of(tokens, reading.model.subwords.spellings)
+        scored = np.column_stack([tokens.ids, followers.rivals, lines.tokens])
+        model = replace(reading.model, rivals=np.maximum(scored[:, 1:], 0))
+        scores = super().bits(replace(reading, model=model), tokens)
+        probabilities, bits = np.maximum(np.exp2(-scores), LEAST_PROBABILITY), []
+        for edges in pairwise(tokens.edges.tolist()):
+            own = slice(*edges)
+            shift_line_breaks(probabilities[own], scored[own], lines.columns[own])
+            known = followers.part(own), reading.window
+            bits.append(blended_bits(tokens.ids[own], probabilities[own], *known))
+        return np.concatenate(bits)

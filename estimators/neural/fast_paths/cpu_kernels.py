@@ -1,0 +1,47 @@
+"""Steps that torch takes several passes over memory for on a CPU, done in one."""
+
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ...compiled import vector_kernel
+
+F32 = np.float32
+Singles = NDArray[np.float32]
+
+
+@vector_kernel
+def _exp(x: Any) -> Any:
+    """e^x = 2^k e^r with |r| ≤ ln 2 / 2, to about 1e-7. Unlike a library call, it vectorises."""
+    x = min(max(x, F32(-87)), F32(87))
+    k = np.floor(x * F32(1.44269504) + F32(0.5))
+    r = x - k * F32(0.693359375) + k * F32(2.12194440e-4)  # ln 2 in two parts, the first exact.
+    series = F32(1 / 5040)
+    series = ((series * r + F32(1 / 720)) * r + F32(1 / 120)) * r + F32(1 / 24)
+    series = (((series * r + F32(1 / 6)) * r + F32(1 / 2)) * r + F32(1)) * r + F32(1)
+    return series * np.int32((np.int32(k) + np.int32(127)) << np.int32(23)).view(F32)
+
+
+@vector_kernel
+def gelu_in_place(values: Singles) -> None:
+    """The tanh form: x (1 + tanh u) / 2 = x / (1 + e^(−2u)), u = √(2/π) (x + 0.044715 x³)."""
+    for i in range(len(values)):
+        x = values[i]
+        values[i] = x / (F32(1) + _exp(x * (F32(-1.5957691216) - F32(0.0713548163) * x * x)))
+
+
+@vector_kernel
+def add_exponentials(logits: Singles, peaks: Singles, sums: Singles) -> None:
+    """Take more of a softmax's denominator, kept for each column as Σ e^(logit − peak)."""
+    higher = peaks.copy()
+    for row in logits:
+        for i in range(len(row)):
+            higher[i] = row[i] if row[i] > higher[i] else higher[i]
+    added = np.zeros(len(sums), F32)
+    for row in logits:
+        for i in range(len(row)):
+            added[i] += _exp(row[i] - higher[i]) + (row[i] - row[i])  # Keeps a NaN a NaN.
+    for i in range(len(sums)):
+        sums[i] = sums[i] * _exp(peaks[i] - higher[i]) + added[i]
+        peaks[i] = higher[i]

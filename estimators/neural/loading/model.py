@@ -1,0 +1,211 @@
+"""A model, loaded and checked."""
+
+import copy
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any, Literal
+
+import torch
+
+from entrolab.arrays import Ints
+from entrolab.context import Context
+from entrolab.errors import EntrolabError, first_line
+from entrolab.runtime.machine import require_memory
+
+from ...hub import Source, loading
+from ...subwords import Subwords
+from ..scoring.heads import Batch, Scorer, choose_scorer, plain
+
+_CONTEXT_KEYS = ("max_position_embeddings", "n_positions", "max_seq_len", "seq_length")
+PROBE_TOKENS = 12
+
+Family = Literal["causal", "masked", "seq2seq"]
+_CLASSES = {
+    "causal": "AutoModelForCausalLM",
+    "masked": "AutoModelForMaskedLM",
+    "seq2seq": "AutoModelForSeq2SeqLM",
+}
+_WHICH = "estimator=transformer takes models like GPT-2, masked like BERT, and seq2seq like T5."
+
+
+@dataclass(frozen=True, eq=False)
+class LanguageModel:
+    network: Any
+    subwords: Subwords
+    probe: torch.Tensor
+    """Two short rows of random tokens, on which every shortcut is checked."""
+    scorer: Scorer
+    shortcuts: list[str]
+    classes: torch.Tensor | None = None
+    """Sets of tokens whose total probability is wanted too, as masks over the vocabulary."""
+    rivals: Ints | None = None
+    """Or else, for each position in the text, other tokens whose probability is wanted too."""
+
+    @classmethod
+    def load(
+        cls,
+        source: Source,
+        family: Family,
+        device: str | None,
+        dtype: str,
+        remote_code: bool,
+        context: Context,
+    ) -> "LanguageModel":
+        place = choose_device(device)
+
+        def read() -> LanguageModel:
+            with context.progress(f"Loading {source.name}", None):
+                if source.loaded:
+                    network = _own_copy(source.loaded.network, getattr(torch, dtype))
+                else:
+                    network = _read_network(source, family, place, dtype, remote_code)
+                network = network.eval().requires_grad_(False).to(place)
+                return cls.of(network, Subwords.load(source, context, remote_code), family)
+
+        return context.keep("model", (source, family, place, dtype, remote_code), read)
+
+    @classmethod
+    def of(cls, network: Any, subwords: Subwords, family: Family) -> "LanguageModel":
+        if network.get_output_embeddings() is None and family != "causal":
+            raise EntrolabError(f"This model has no output layer, so it is no {family} model.")
+        n_embeddings = network.get_input_embeddings().weight.shape[0]
+        ordinary = [i for i, spelling in enumerate(subwords.spellings[:-1]) if spelling]
+        if ordinary[-1] >= n_embeddings:
+            raise EntrolabError(
+                f"The tokenizer has {ordinary[-1] + 1} tokens and the model only {n_embeddings}."
+            )
+        length = min(PROBE_TOKENS, _context_length(network) or PROBE_TOKENS)
+        drawn = torch.randint(
+            len(ordinary), (2, length), generator=torch.Generator().manual_seed(0)
+        )
+        probe = torch.tensor(ordinary)[drawn].to(network.device)
+        with torch.inference_mode():
+            if family == "causal":
+                _require_causal(network, probe)
+            source = probe.flip(1) if family == "seq2seq" else None
+            return cls(network, subwords, probe, *choose_scorer(network, probe, source))
+
+    @property
+    def columns(self) -> tuple[int, ...]:
+        """The shape of one token's scores."""
+        if self.rivals is not None:
+            return (1 + self.rivals.shape[1],)
+        return () if self.classes is None else (1 + len(self.classes),)
+
+    @property
+    def device(self) -> torch.device:
+        return self.network.device
+
+    @property
+    def free_device_bytes(self) -> int | None:
+        return free_bytes(self.device)
+
+    @property
+    def device_name(self) -> str:
+        is_cuda = self.device.type == "cuda"
+        return torch.cuda.get_device_name(self.device) if is_cuda else self.device.type
+
+    @property
+    def context_length(self) -> int | None:
+        return _context_length(self.network)
+
+    @cached_property
+    def start_token(self) -> int:
+        """BOS, or else EOS."""
+        tokenizer, config = self.subwords.tokenizer, self.network.config.get_text_config()
+        for owner in (tokenizer, config):
+            for name in ("bos_token_id", "eos_token_id"):
+                if isinstance(token := getattr(owner, name, None), int):
+                    return token
+        raise EntrolabError("This model has no BOS or EOS token to score the first token from.")
+
+    @property
+    def start_token_name(self) -> str:
+        return self.subwords.tokenizer.convert_ids_to_tokens(self.start_token)
+
+
+def choose_device(name: str | None) -> torch.device:
+    if name is None:
+        has_mps = torch.backends.mps.is_available()
+        name = "cuda" if torch.cuda.is_available() else "mps" if has_mps else "cpu"
+    try:
+        return torch.zeros(1, device=str(name)).device
+    except (RuntimeError, AssertionError, ImportError) as error:
+        reason = first_line(error).partition(". ")[0]
+        raise EntrolabError(f"estimator.device={name} cannot be used here: {reason}.") from None
+
+
+def free_bytes(device: torch.device) -> int | None:
+    """None where the device shares the machine's memory."""
+    return torch.cuda.mem_get_info(device)[0] if device.type == "cuda" else None
+
+
+def _context_length(network: Any) -> int | None:
+    config = network.config.get_text_config()
+    lengths = (getattr(config, key, None) for key in _CONTEXT_KEYS)
+    found = next((length for length in lengths if isinstance(length, int) and length > 0), None)
+    # RoBERTa numbers its positions from after its padding token's.
+    table = getattr(getattr(network.base_model, "embeddings", None), "position_embeddings", None)
+    padding = getattr(table, "padding_idx", None)
+    return found if found is None or padding is None else found - padding - 1
+
+
+def _own_copy(network: Any, dtype: torch.dtype) -> Any:
+    """Shortcuts change a model, so they get a copy. It shares the weights but never writes them."""
+    shared = {id(p): torch.nn.Parameter(p.data, requires_grad=False) for p in network.parameters()}
+    copied = copy.deepcopy(network, shared)
+    return copied if copied.dtype == dtype else copied.to(dtype)
+
+
+def _read_network(
+    source: Source, family: Family, place: torch.device, dtype: str, remote_code: bool
+) -> Any:
+    import transformers
+
+    from . import lstm  # noqa: F401 (it registers itself)
+
+    loader = getattr(transformers, _CLASSES[family])
+    transformers.logging.disable_progress_bar()
+    with loading(source.name):
+        config = transformers.AutoConfig.from_pretrained(
+            source.name, trust_remote_code=remote_code, **source.arguments
+        )
+        if not remote_code and type(config) not in loader._model_mapping:
+            raise EntrolabError(f"{source.name} is no {family} language model. {_WHICH}")
+        with torch.device("meta"):  # Its size is known before any weights are downloaded.
+            shell = loader.from_config(config, trust_remote_code=remote_code)
+        require_memory(
+            shell.num_parameters() * getattr(torch, dtype).itemsize,
+            f"{source.name} in {dtype}",
+            "Use a smaller model"
+            + (", or estimator.dtype=bfloat16." if dtype == "float32" else "."),
+            free_bytes(place),
+        )
+        network, report = loader.from_pretrained(
+            source.name,
+            dtype=getattr(torch, dtype),
+            trust_remote_code=remote_code,
+            use_safetensors=source.is_folder or None,  # A user's pickle is never loaded.
+            output_loading_info=True,
+            **source.arguments,
+        )
+    if missing := sorted(report["missing_keys"]):
+        raise EntrolabError(
+            f"{source.name} is not a whole {family} language model: {missing[0]} would be random."
+        )
+    return network
+
+
+def _require_causal(network: Any, probe: torch.Tensor) -> None:
+    """A masked model loads as a causal one, but sees the token that it is asked to predict."""
+    half = probe.shape[1] // 2
+    inputs = torch.stack([probe[0], torch.cat([probe[0, :half], probe[1, half:]])])
+    scored = (torch.arange(probe.shape[1], device=probe.device) < half).expand(2, -1)
+    nats = plain(network, Batch(inputs, scored, probe[[1, 1]][scored])).view(2, half)
+    if not nats.isfinite().all():
+        raise EntrolabError("This model's scores are not finite. Try estimator.dtype=float32.")
+    if (nats[0] - nats[1]).abs().max() > (1e-3 if network.dtype == torch.float32 else 0.2):
+        raise EntrolabError(
+            "This model is not causal: later tokens change its earlier predictions, "
+            f"so its scores would not be a code length. {_WHICH}"
+        )

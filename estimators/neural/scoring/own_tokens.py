@@ -1,0 +1,59 @@
+"""A tokenizer's own output, for scores that are no code length and so need not spell the text."""
+
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from entrolab.arrays import Floats, Ints
+from entrolab.corpora.text import Text
+from entrolab.errors import EntrolabError
+from entrolab.estimates import Spans
+
+_UNDECODED = re.compile("[\udc80-\udcff]")
+
+
+@dataclass(frozen=True, eq=False)
+class Encoded:
+    """One document. The special tokens that the tokenizer adds lie outside `first` to `stop`."""
+
+    ids: Ints
+    first: int
+    stop: int
+    words: Ints
+    ends: Ints
+    """The byte offset in the document at which each token ends."""
+
+
+def encode(tokenizer: Any, documents: Sequence[bytes]) -> list[Encoded]:
+    if not tokenizer.is_fast:
+        raise EntrolabError("This estimator needs a tokenizer with a tokenizer.json.")
+    texts = [document.decode(errors="surrogateescape") for document in documents]
+    readable = [_UNDECODED.sub("\ufffd", text) for text in texts]
+    found = tokenizer(readable, split_special_tokens=True, verbose=False).encodings
+    return [_encoded(text, encoding) for text, encoding in zip(texts, found, strict=True)]
+
+
+def _encoded(text: str, encoding: Any) -> Encoded:
+    words = np.array([-1 if word is None else word for word in encoding.word_ids], np.int64)
+    own = np.flatnonzero(words >= 0)
+    first, stop = (int(own[0]), int(own[-1]) + 1) if len(own) else (0, 0)
+    points = np.frombuffer(text.encode("utf-32-le", "surrogatepass"), np.uint32)
+    is_byte = (points >= 0xDC80) & (points <= 0xDCFF)
+    widths = 1 + np.searchsorted([0x80, 0x800, 0x10000], points, "right") * ~is_byte
+    offsets = np.concatenate([[0], np.cumsum(widths)])
+    ends = np.maximum.accumulate(offsets[[end for _, end in encoding.offsets]])
+    return Encoded(np.array(encoding.ids, np.int64), first, stop, words, ends)
+
+
+def spans_of(text: Text, ends: Sequence[Ints], bits: Floats) -> Spans:
+    """A document's last token also covers what follows it. One with no tokens costs nothing."""
+    tiled = []
+    for start, stop, own in zip(text.edges, text.edges[1:], ends, strict=False):
+        tiled += [start + np.maximum(own[:-1], 1), [stop]]
+    n_tokens = np.array([len(own) for own in ends])
+    return Spans(
+        text, np.concatenate(tiled), np.insert(bits, np.cumsum(n_tokens)[n_tokens == 0], 0)
+    )

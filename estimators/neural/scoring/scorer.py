@@ -1,0 +1,100 @@
+"""One pass of a loaded model over a text, under each protocol, and the row that it makes."""
+
+from dataclasses import dataclass
+from itertools import pairwise
+from typing import Any, TypeVar
+
+import numpy as np
+
+from entrolab.arrays import Floats, Ints
+from entrolab.context import Context
+from entrolab.corpora.text import Text
+from entrolab.errors import EntrolabError
+from entrolab.estimates import Estimate, Spans
+
+from ...subwords import Tokens
+from ..loading.model import LanguageModel
+from ..settings import ModelSettings
+from . import windows
+from .batches import score_chains, score_windows
+from .windows import Window
+
+T = TypeVar("T")
+Chains = list[list[Window]]
+
+
+@dataclass(frozen=True)
+class Reading:
+    settings: ModelSettings
+    model: LanguageModel
+    window: int
+    stride: int
+    context: Context
+    protocol: str = "strided"
+    shard: int = 0
+    shards: int = 1
+
+    def code_length(self, text: Text) -> Estimate:
+        tokens = self.model.subwords.encode(text)
+        return self.row(text, tokens, self.score(tokens.ids, self.all_chains(tokens)))
+
+    def row(self, text: Text, tokens: Tokens, bits: Floats) -> Estimate:
+        own = ~np.isnan(bits) if self.shards > 1 else np.ones(len(bits), np.bool_)
+        side_bits = tokens.side_bits * own
+        spans = Spans(text, tokens.ends, np.where(own, bits + side_bits, 0.0), side_bits)
+        plan = [window for chain in self.all_chains(tokens) for window in chain]
+        described = self._described(plan, bits, start_token=self.model.start_token_name)
+        return Estimate("pretrained", "subword", int(own.sum()), spans, **described)
+
+    def emulated(self, text: Text) -> Estimate:
+        """These tools take the tokenizer's output as it comes, special tokens parsed and added."""
+        documents = [document.decode(errors="replace") for document in text.documents()]
+        encoded = self.model.subwords.tokenizer(documents, verbose=False)["input_ids"]
+        ids = np.concatenate([np.array(part, np.int64) for part in encoded])
+        edges = pairwise(np.cumsum([0, *map(len, encoded)]).tolist())
+        protocol = self.protocol
+        cut = windows.hf_guide if protocol == "hf_guide" else windows.lm_eval
+        weigh = windows.hf_guide_weight if protocol == "hf_guide" else lambda w: w.n_targets
+        plan = [w for document in edges for w in cut(*document, self.window, self.stride)]
+        if not sum(map(weigh, plan)):
+            raise EntrolabError(f"The text is too short for protocol={protocol} to score any.")
+        bits, own = self.score(ids, [plan]), self._own_share(plan)
+        total = sum((float(bits[w.first : w.end].mean()) * weigh(w) for w in own), 0.0)
+        n_units = sum(map(weigh, own))
+        return Estimate("emulated", "subword", n_units, None, total, **self._described(plan, bits))
+
+    def all_chains(self, tokens: Tokens) -> Chains:
+        return [chain for edges in pairwise(tokens.edges.tolist()) for chain in self.chains(*edges)]
+
+    def chains(self, begin: int, stop: int) -> Chains:
+        return windows.chains(begin, stop, self.window, self.stride)
+
+    def score(self, ids: Ints, chains: Chains) -> Floats:
+        """NaN for the tokens of other shards."""
+        if self.protocol == "memory":
+            return score_chains(self.model, ids, self._own_share(chains), self.context)
+        plan = self._own_share([window for chain in chains for window in chain])
+        return score_windows(self.model, ids, plan, self.settings.batch_size, self.context)
+
+    def _own_share(self, work: list[T]) -> list[T]:
+        shard, shards = self.shard, self.shards
+        return work[len(work) * shard // shards : len(work) * (shard + 1) // shards]
+
+    def _described(self, plan: list[Window], bits: Floats, **details: Any) -> dict[str, Any]:
+        lengths = np.full(len(bits), -1)
+        for w in plan:
+            lengths[w.first : w.end] = np.arange(w.first - w.start, w.end - w.start)
+        own = ~np.isnan(bits)
+        # Two bins for each doubling of the context.
+        bins = np.searchsorted(2 ** (np.arange(128) / 2), lengths[own], side="right")
+        n_bins = int(2 * np.log2(self.window)) + 2
+        sums = [np.bincount(bins, w, n_bins) for w in (np.ones(len(bins)), lengths[own], bits[own])]
+        details |= {
+            "window": self.window,
+            "stride": self.stride,
+            "context_units": float(lengths[lengths >= 0].mean()),
+            "device": self.model.device_name,
+            "shortcuts": " ".join(self.model.shortcuts),
+        }
+        name = str(self.settings.model)
+        return {"model": name, "details": details, "by_context": np.column_stack(sums)}

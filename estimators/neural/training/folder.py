@@ -1,0 +1,85 @@
+"""A trained model's folder: made once, whichever jobs ask for it."""
+
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import orjson
+import torch
+import transformers
+from filelock import FileLock
+
+from entrolab.arrays import Ints
+from entrolab.context import Context
+from entrolab.corpora.text import Text
+from entrolab.records import to_json
+from entrolab.runtime.atomic import write_atomically
+
+from ...subwords import Subwords
+from ..fast_paths.patches import onednn_products
+from ..loading.model import choose_device
+from ..scoring.batches import computing
+from ..settings import ModelSettings
+from .loop import Training
+from .networks import new_network, new_tokenizer
+from .recipe import Recipe
+
+SUMMARY = "training.json"  # Written last, so it marks a folder as whole.
+
+
+def trained_folder(
+    folder: Path,
+    recipe: Recipe,
+    start: ModelSettings | None,
+    train: Text,
+    valid: Text,
+    device: str | None,
+    context: Context,
+) -> dict[str, Any]:
+    """Train what is still to train. Give the facts of the training."""
+    folder.mkdir(parents=True, exist_ok=True)
+    with FileLock(folder / ".lock"), computing(context), torch.random.fork_rng():
+        if not (folder / SUMMARY).exists():
+            torch.manual_seed(recipe.seed)
+            training, tokenizer = _prepare(recipe, start, train, valid, device, context)
+            summary = training.run(progress := folder / "progress.part", context)
+            transformers.logging.disable_progress_bar()
+            training.network.save_pretrained(folder)
+            tokenizer.save_pretrained(folder)
+            with write_atomically(folder / SUMMARY) as file:
+                file.write(to_json(summary))
+            progress.unlink(missing_ok=True)
+        return orjson.loads((folder / SUMMARY).read_bytes())
+
+
+def _prepare(
+    recipe: Recipe,
+    start: ModelSettings | None,
+    train: Text,
+    valid: Text,
+    device: str | None,
+    context: Context,
+) -> tuple[Training, Any]:
+    if start is None:
+        with context.progress("Learning the subwords", None):
+            subwords = Subwords(new_tokenizer(train, recipe))
+        first = subwords.tokenizer.bos_token_id
+        streams = [_stream(subwords, text, first) for text in (train, valid)]
+        network = new_network(recipe, subwords.tokenizer, len(streams[0]), choose_device(device))
+        onednn_products(network)
+        window = recipe.window
+    else:
+        model = start.load(Context(context.threads, context.show_progress))  # A copy of its own.
+        network, subwords, first = model.network, model.subwords, model.start_token
+        streams = [_stream(subwords, text, first) for text in (train, valid)]
+        window = min(recipe.window, model.context_length or recipe.window)
+        for weights in network.parameters():
+            weights.data = weights.data.clone()
+    training = Training(network, recipe, window, start is None, first, *streams)
+    return training, subwords.tokenizer
+
+
+def _stream(subwords: Subwords, text: Text, start_token: int) -> Ints:
+    """The documents end to end, with the start token between them."""
+    tokens = subwords.encode(text)
+    return np.insert(tokens.ids, tokens.edges[1:-1], start_token)
