@@ -99,12 +99,12 @@ def matrix_products(watch: Stopwatch):
     import torch
 
     from entrolab import Context
-    from entrolab.estimators.neural.fast_paths.matmul import product
+    from entrolab.estimators.neural.fast_paths.matmul import fast_linear
 
     def multiply(_):
         torch.set_num_threads(1)
         for _ in range(4):
-            product(left, right)
+            fast_linear(left, right)
 
     left, right, context = torch.randn(1536, 1536), torch.randn(1536, 1536), Context()
     watch.flop, tries = context.threads * 4 * 2 * 1536**3, []

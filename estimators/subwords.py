@@ -25,8 +25,8 @@ from .hub import Source, loading
 SIDE_BITS_PER_ESCAPE = 8.0
 
 _ESCAPE = -1  # Indexes the last spelling, which is one byte long.
-_PIECE_BYTES = 1 << 14
-_LONGEST_PIECE_BYTES = 1 << 20
+_CHUNK_BYTES = 1 << 14
+_LONGEST_CHUNK_BYTES = 1 << 20
 _LONGEST_MATCH_BYTES = 24
 # Tokenizers start a new token at a lone space, so cutting there leaves their output unchanged.
 _SAFE_CUT = re.compile(rb"(?<=\S)(?= \S)")
@@ -69,7 +69,7 @@ class Subwords:
             min(special, default=None),
         )
         # Some tokenizers put a space before the text. It is then always there, so it is no part
-        # of the text and tells the reader nothing.
+        # of the text and carries no information.
         self.prefix = b" " if self._spell(self._tokenize([b"a"])[0]).startswith(b" ") else b""
 
     @classmethod
@@ -86,9 +86,9 @@ class Subwords:
         return context.keep("tokenizer", (source, trust_remote_code), read)
 
     def encode(self, text: Text) -> Tokens:
-        pieces = chain.from_iterable(map(self._pieces, text.documents()))
+        chunks = chain.from_iterable(map(self._chunks, text.documents()))
         parts = []
-        while batch := list(islice(pieces, 512)):
+        while batch := list(islice(chunks, 512)):
             encoded = map(self._exact, batch, self._tokenize(batch, prefixed=True))
             parts.append(np.fromiter(chain.from_iterable(encoded), np.int32))
         ids = np.concatenate(parts)
@@ -128,38 +128,38 @@ class Subwords:
 
         return sentence_piece
 
-    def _pieces(self, document: bytes) -> Iterator[bytes]:
-        """Short pieces tokenize on all cores and in little memory."""
+    def _chunks(self, document: bytes) -> Iterator[bytes]:
+        """Yield short chunks, which tokenize on all cores and in little memory."""
         document = self.prefix + document
         start = 0
         while start < len(document):
-            end = start + _LONGEST_PIECE_BYTES
-            if cut := _SAFE_CUT.search(document, start + _PIECE_BYTES, end):
+            end = start + _LONGEST_CHUNK_BYTES
+            if cut := _SAFE_CUT.search(document, start + _CHUNK_BYTES, end):
                 end = cut.start()
             elif end < len(document):
-                end = max(document.rfind(b"\n", start + _PIECE_BYTES, end) + 1, 0) or end
+                end = max(document.rfind(b"\n", start + _CHUNK_BYTES, end) + 1, 0) or end
             yield document[start:end]
             start = end
 
-    def _tokenize(self, pieces: Sequence[bytes], prefixed: bool = False) -> list[list[int]]:
+    def _tokenize(self, chunks: Sequence[bytes], prefixed: bool = False) -> list[list[int]]:
         prefix = self.prefix if prefixed else b""
-        texts = [piece.removeprefix(prefix).decode(errors="replace") for piece in pieces]
+        texts = [chunk.removeprefix(prefix).decode(errors="replace") for chunk in chunks]
         options = {"add_special_tokens": False, "split_special_tokens": True, "verbose": False}
         return self.tokenizer(texts, return_attention_mask=False, **options)["input_ids"]
 
     def _spell(self, ids: list[int]) -> bytes:
         return b"".join([self.spellings[i] for i in ids])
 
-    def _spells(self, piece: bytes, ids: list[int]) -> bool:
-        return self._spell(ids) == piece and self.special.isdisjoint(ids)
+    def _spells(self, chunk: bytes, ids: list[int]) -> bool:
+        return self._spell(ids) == chunk and self.special.isdisjoint(ids)
 
-    def _exact(self, piece: bytes, ids: list[int]) -> list[int]:
-        if self._spells(piece, ids):
+    def _exact(self, chunk: bytes, ids: list[int]) -> list[int]:
+        if self._spells(chunk, ids):
             return ids
-        words = _SAFE_CUT.split(piece)
-        return list(chain.from_iterable(map(self._mend, words, self._tokenize(words, True))))
+        words = _SAFE_CUT.split(chunk)
+        return list(chain.from_iterable(map(self._respell, words, self._tokenize(words, True))))
 
-    def _mend(self, word: bytes, ids: list[int]) -> list[int]:
+    def _respell(self, word: bytes, ids: list[int]) -> list[int]:
         """Keep the tokens that match at either end, and spell the middle by longest match."""
         ids = [i for i in ids if self.spellings[i]]
         start, end, first, last = 0, len(word), 0, len(ids)

@@ -17,7 +17,7 @@ import entrolab
 from entrolab import Context
 from entrolab.estimators import ContextMixing, Dynamic, Mixture, Transformer
 from entrolab.estimators.compression.context_mixing import byte_model
-from entrolab.estimators.neural.adaptive.ngram_cache import N_ORDERS, Followers
+from entrolab.estimators.neural.adaptive.ngram_cache import N_ORDERS, NgramCache
 
 CODERS = constriction.stream.queue
 CODER_SLACK_BITS = 64  # It writes whole words of 32 bits.
@@ -152,15 +152,15 @@ def test_the_mixture_learns_where_wrapped_lines_end(uniform_model):
 
 
 @given(st.lists(st.integers(0, 3), min_size=1, max_size=60), st.integers(0, 60))
-def test_followers_equal_a_naive_count(ids, cut):
+def test_the_ngram_cache_equals_a_naive_count(ids, cut):
     edges = np.unique([0, min(cut, len(ids)), len(ids)])
-    found = Followers.of(np.array(ids), edges)
+    found = NgramCache.of(np.array(ids), edges)
     for begin, stop in pairwise(edges):
         for t in range(begin, stop):
-            rivals = [rival for rival in found.rivals[t] if rival >= 0]
-            assert len(set(rivals)) == len(rivals)
+            candidates = [candidate for candidate in found.candidates[t] if candidate >= 0]
+            assert len(set(candidates)) == len(candidates)
             for n in range(min(N_ORDERS, t - begin + 1)):
                 seen = [ids[i] for i in range(begin + n, t) if ids[i - n : i] == ids[t - n : t]]
                 assert found.totals[t, n] == len(seen)
-                expected = [seen.count(token) for token in (ids[t], *rivals)]
+                expected = [seen.count(token) for token in (ids[t], *candidates)]
                 assert found.counts[t, : len(expected), n].tolist() == expected

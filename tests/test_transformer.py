@@ -13,8 +13,7 @@ from torch.utils._python_dispatch import TorchDispatchMode
 import entrolab
 from entrolab import EntrolabError
 from entrolab.estimators import Transformer
-from entrolab.estimators.neural.fast_paths import cpu_kernels
-from entrolab.estimators.neural.fast_paths import patches as shortcuts
+from entrolab.estimators.neural.fast_paths import cpu_kernels, patches
 from entrolab.estimators.neural.scoring import heads, windows
 
 
@@ -53,7 +52,7 @@ def test_equals_the_models_own_forward_pass(tmp_path, architecture):
     assert span_bits(text, model) == pytest.approx(expected, abs=1e-4)
 
 
-def test_a_model_that_defeats_the_shortcuts_takes_the_plain_path(tiny_model, monkeypatch):
+def test_a_model_that_defeats_the_fast_paths_takes_the_plain_path(tiny_model, monkeypatch):
     from transformers import GPT2LMHeadModel
 
     forward = GPT2LMHeadModel.forward
@@ -222,14 +221,14 @@ def test_reference_values(data, hub, model, n_tokens, long_context, short_contex
 
 
 @pytest.mark.parametrize("architecture", ["gpt2", "llama"])
-def test_the_shortcuts_are_taken(tmp_path, architecture):
+def test_the_fast_paths_are_taken(tmp_path, architecture):
     used = row("a", tiny_models.save(tmp_path, architecture), device="cpu").shortcuts
-    used = used.replace("onednn_products ", "")
+    used = used.replace("onednn_matmul ", "")
     assert used == "linear fuse_gelu trim_last_layer skip_masked_keys"
 
 
-def test_a_shortcut_that_changes_the_answer_is_undone(tiny_model, monkeypatch):
-    monkeypatch.setattr(shortcuts, "_gelu", lambda _, values: torch.relu(values))
+def test_a_fast_path_that_changes_the_answer_is_undone(tiny_model, monkeypatch):
+    monkeypatch.setattr(patches, "_gelu", lambda _, values: torch.relu(values))
     expected = naive.transformer_bits(tiny_models.load(tiny_model), b"zebra", END, 16, 8)
     found = row("zebra", tiny_model)
     assert "fuse_gelu" not in found.shortcuts

@@ -12,7 +12,7 @@ from ..hub import locate, model_name
 if TYPE_CHECKING:
     from .loading.model import Family, LanguageModel
 
-LONGEST_DEFAULT_WINDOW = 2048
+MAX_DEFAULT_WINDOW = 2048
 MAX_WINDOW = 1 << 20
 DTYPES = ("float32", "bfloat16", "float16")
 
@@ -52,7 +52,7 @@ class ModelSettings:
 
     def window_of(self, model: "LanguageModel") -> int:
         limit = model.context_length
-        window = self.window or min(limit or LONGEST_DEFAULT_WINDOW, LONGEST_DEFAULT_WINDOW)
+        window = self.window or min(limit or MAX_DEFAULT_WINDOW, MAX_DEFAULT_WINDOW)
         if limit and window > limit:
             raise EntrolabError(
                 f"estimator.window={window} is longer than this model's context, {limit}."
@@ -60,8 +60,8 @@ class ModelSettings:
         return window
 
 
-def stride_of(given: int | None, window: int, strides_a_window: int = 2) -> int:
-    stride = given or max(1, window // strides_a_window)
+def stride_of(given: int | None, window: int, strides_per_window: int = 2) -> int:
+    stride = given or max(1, window // strides_per_window)
     if stride > window:
         raise EntrolabError(
             f"estimator.stride={stride} is longer than the window, {window}, "

@@ -14,7 +14,7 @@ from entrolab.shards import MAX_SHARDS
 from .settings import ModelSettings, stride_of
 
 if TYPE_CHECKING:
-    from .scoring.scorer import Reading
+    from .scoring.scorer import Scorer
 
 EMULATED = ("hf_guide", "lm_eval")
 PROTOCOLS = ("strided", "memory", *EMULATED)
@@ -44,20 +44,20 @@ class Transformer(ModelSettings):
         return self.identity("transformer")
 
     def estimate(self, corpus: Corpus, context: Context) -> Iterator[Estimate]:
-        reading = self._reading(context)
-        measure = reading.emulated if self.protocol in EMULATED else reading.code_length
+        scorer = self._scorer(context)
+        measure = scorer.emulated if self.protocol in EMULATED else scorer.code_length
         yield measure(corpus.split(self.split))
 
     def word_spans(self, corpus: Corpus, context: Context) -> Iterator[Estimate]:
-        """For `entrolab.surprisal` by word: the spans with the leading-space correction."""
+        """Yield the spans with the leading-space correction, for `surprisal` by word."""
         from .scoring.word_boundaries import corrected
 
         if self.protocol in EMULATED:
             raise EntrolabError(f"protocol={self.protocol} does not score every word.")
-        yield corrected(self._reading(context), corpus.split(self.split))
+        yield corrected(self._scorer(context), corpus.split(self.split))
 
-    def _reading(self, context: Context) -> "Reading":
-        from .scoring.scorer import Reading
+    def _scorer(self, context: Context) -> "Scorer":
+        from .scoring.scorer import Scorer
 
         model = self.load(context)
         window = self.window_of(model)
@@ -70,4 +70,4 @@ class Transformer(ModelSettings):
         if self.protocol == "memory" and stride == window:
             raise EntrolabError("protocol=memory needs a stride shorter than the window.")
         shard = self.shard, self.shards
-        return Reading(self, model, window, stride, context, self.protocol, *shard)
+        return Scorer(self, model, window, stride, context, self.protocol, *shard)

@@ -16,28 +16,28 @@ from entrolab.runtime.machine import require_memory
 
 from ...subwords import Tokens
 from ..loading.model import LanguageModel
-from ..scoring.batches import as_bits, computing, on_device, wanted_tokens
+from ..scoring.batches import as_bits, computing, on_device, target_ids
 from ..scoring.heads import UNSUITABLE, cache_options, nats_of
-from ..scoring.scorer import Reading
+from ..scoring.scorer import Scorer
 from ..scoring.windows import Window
 
 WARM_UP_STEPS = 4  # Adam's first steps move every weight by the whole rate, whatever its gradient.
 
 
-def adapted_scores(reading: Reading, tokens: Tokens, segment: int, rate: float) -> Floats:
-    """The windows are those of the frozen model. A killed job resumes from its last document."""
-    model, context = reading.model, reading.context
+def dynamic_bits(scorer: Scorer, tokens: Tokens, segment: int, rate: float) -> Floats:
+    """Return each token's bits under dynamic evaluation, in the frozen model's windows."""
+    model, context = scorer.model, scorer.context
     documents = list(pairwise(tokens.edges.tolist()))
     # A document of one segment is over before anything is learned.
-    longest_frozen = min(segment, reading.window) if rate else len(tokens.ids)
-    frozen = [c for a, b in documents if b - a <= longest_frozen for c in reading.chains(a, b)]
-    bits = reading.score(tokens.ids, frozen)
+    longest_frozen = min(segment, scorer.window) if rate else len(tokens.ids)
+    frozen = [c for a, b in documents if b - a <= longest_frozen for c in scorer.chains(a, b)]
+    bits = scorer.score(tokens.ids, frozen)
     left = [(begin, stop) for begin, stop in documents if np.isnan(bits[begin:stop]).any()]
     with computing(context), context.progress("Scoring", sum(b - a for a, b in left)) as advance:
         has_cache = bool(left) and _has_cache(model)
         for begin, stop in left:
             with _learning(model, rate) as schedule:
-                for window in chain.from_iterable(reading.chains(begin, stop)):
+                for window in chain.from_iterable(scorer.chains(begin, stop)):
                     for targets, nats in _segments(model, tokens.ids, window, segment, has_cache):
                         bits[targets] = as_bits(nats)
                         if targets[-1] + 1 < stop:
@@ -54,7 +54,7 @@ def adapted_scores(reading: Reading, tokens: Tokens, segment: int, rate: float) 
 def _learning(model: LanguageModel, rate: float) -> Iterator[Any]:
     """The steps are taken on copies, so the weights themselves are never written.
 
-    The embeddings stay as they are: they are the dearest to learn, and one segment shows few.
+    The embeddings stay as they are: they cost most to update, and a segment touches few of them.
     """
     network = model.network
     tables = network.get_input_embeddings(), network.get_output_embeddings()
@@ -98,20 +98,23 @@ def _segments(
         targets = np.arange(first, min(first + segment, window.end))
         read = inputs[:, at * has_cache : at + len(targets)]
         logits = network(input_ids=read, **cache_options(network, cache)).logits[0]
-        yield targets, nats_of(logits[-len(targets) :], wanted_tokens(model, ids, targets))
+        yield targets, nats_of(logits[-len(targets) :], target_ids(model, ids, targets))
         at += len(targets)
         for layer in cache.layers if cache is not None else ():
             layer.keys, layer.values = layer.keys.detach(), layer.values.detach()
 
 
 def _has_cache(model: LanguageModel) -> bool:
-    """Whether the probe gets the same scores with a cache as without."""
+    """Return whether the probe gets the same scores with a cache as without."""
     ids = model.probe[0].cpu().numpy()
     window = Window(0, len(ids) // 3, len(ids), True)
     with suppress(*UNSUITABLE), torch.no_grad():
         cached, plain = (
             torch.cat(
-                [nats for _, nats in _segments(replace(model, rivals=None), ids, window, 4, way)]
+                [
+                    nats
+                    for _, nats in _segments(replace(model, candidates=None), ids, window, 4, way)
+                ]
             )
             for way in (True, False)
         )

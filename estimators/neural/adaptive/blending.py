@@ -3,9 +3,9 @@
     (1)  p'(x) = λ p(x) + Σ_n λ_n count_n(x) / total_n,  the λ a softmax of learned gates
     (2)  q(x)  = p'(x) e^f(x) / Z,  Z = 1 + Σ_r p'(r) (e^f(r) − 1)
 
-f is 0 but for a few rivals r, the tokens that the n-grams and the long match expect. There it is
-linear in what is known of them. Both sum to 1 over the vocabulary. The gates and f learn by Adagrad
-from each token, after it has been paid for.
+f is 0 except for a few candidates r, the tokens that the n-grams and the long match predict. There
+it is linear in their features. Both sum to 1 over the vocabulary. The gates and f are updated by
+Adagrad after each token has been scored.
 """
 
 import math
@@ -15,27 +15,27 @@ import numpy as np
 from entrolab.arrays import Floats, Ints
 
 from ...compiled import kernel
-from .ngram_cache import N_ORDERS, N_RIVALS, Followers
+from .ngram_cache import N_CANDIDATES, N_ORDERS, NgramCache
 
 N_INTERPOLATED = 3  # Orders 0 to 2.
 N_FEATURES = 8
 FIRST_GATE, GATE_RATE = -5.0, 0.3
 BOOST_RATE = 0.05
-LARGEST_BOOST = 16.0
+MAX_BOOST = 16.0
 ROUNDING = 2e-6  # Added to Z, so that the error of float32 cannot lift the sum over 1.
 
 
-def blended_bits(ids: Ints, probabilities: Floats, followers: Followers, window: int) -> Floats:
-    """`probabilities` has the model's for each token of one document, and then for its rivals."""
-    _interpolate(probabilities, followers.counts, followers.totals)
+def blended_bits(ids: Ints, probabilities: Floats, ngrams: NgramCache, window: int) -> Floats:
+    """Return one document's bits, given the model's probabilities of each token and candidate."""
+    _interpolate(probabilities, ngrams.counts, ngrams.totals)
     bits = np.empty(len(ids))
-    _boost(ids, probabilities, *followers, window, bits)
+    _boost(ids, probabilities, *ngrams, window, bits)
     return bits
 
 
 @kernel
 def _interpolate(probabilities: Floats, counts: Ints, totals: Ints) -> None:
-    """Equation (1), in place. A gate belongs to an order and to how well its context is known."""
+    """Apply equation (1) in place, with a gate for each order and bin of the context's count."""
     gates, squares = np.full((N_INTERPOLATED, 24), FIRST_GATE), np.full((N_INTERPOLATED, 24), 0.01)
     shares, bins = np.zeros(N_INTERPOLATED), np.zeros(N_INTERPOLATED, np.int64)
     for t in range(len(probabilities)):
@@ -44,7 +44,7 @@ def _interpolate(probabilities: Floats, counts: Ints, totals: Ints) -> None:
             bins[n] = min(int(math.log2(totals[t, n] + 1)), 23)
             shares[n] = math.exp(gates[n, bins[n]]) if totals[t, n] else 0.0
             whole += shares[n]
-        for k in range(1 + N_RIVALS):
+        for k in range(1 + N_CANDIDATES):
             for n in range(N_INTERPOLATED):
                 probabilities[t, k] += shares[n] * counts[t, k, n] / max(totals[t, n], 1)
             probabilities[t, k] /= whole
@@ -59,7 +59,7 @@ def _interpolate(probabilities: Floats, counts: Ints, totals: Ints) -> None:
 def _boost(
     ids: Ints,
     probabilities: Floats,
-    rivals: Ints,
+    candidates: Ints,
     counts: Ints,
     totals: Ints,
     distances: Ints,
@@ -67,15 +67,15 @@ def _boost(
     window: int,
     bits: Floats,
 ) -> None:
-    """Equation (2). f sums three sets of weights, from the general to the particular."""
+    """Apply equation (2). f sums three sets of weights, from the general to the particular."""
     weights = np.zeros((4 + 6 * N_ORDERS, N_FEATURES))
     squares = np.ones(weights.shape)
-    features, sets = np.zeros((N_RIVALS, N_FEATURES)), np.zeros((N_RIVALS, 3), np.int64)
-    boosted = np.zeros(N_RIVALS)
+    features, sets = np.zeros((N_CANDIDATES, N_FEATURES)), np.zeros((N_CANDIDATES, 3), np.int64)
+    boosted = np.zeros(N_CANDIDATES)
     for t in range(len(ids)):
-        n_rivals, rest, total, paid = 0, 1.0, 0.0, probabilities[t, 0]
-        while n_rivals < N_RIVALS and rivals[t, n_rivals] >= 0:
-            k, order = n_rivals, N_ORDERS - 1
+        n_candidates, rest, total, paid = 0, 1.0, 0.0, probabilities[t, 0]
+        while n_candidates < N_CANDIDATES and candidates[t, n_candidates] >= 0:
+            k, order = n_candidates, N_ORDERS - 1
             while order and not counts[t, k + 1, order]:
                 order -= 1
             p, count = probabilities[t, k + 1], counts[t, k + 1, order]
@@ -93,15 +93,15 @@ def _boost(
             for s in sets[k]:
                 for i in range(N_FEATURES):
                     f += weights[s, i] * x[i]
-            boosted[k] = p * math.exp(min(max(f, -LARGEST_BOOST), LARGEST_BOOST))
+            boosted[k] = p * math.exp(min(max(f, -MAX_BOOST), MAX_BOOST))
             rest, total = rest - p, total + boosted[k]
-            if rivals[t, k] == ids[t]:
+            if candidates[t, k] == ids[t]:
                 paid = boosted[k]
-            n_rivals += 1
+            n_candidates += 1
         total += max(rest, 0.0) + ROUNDING
         bits[t] = math.log2(total / paid)
-        for k in range(n_rivals):
-            error = (rivals[t, k] == ids[t]) - boosted[k] / total
+        for k in range(n_candidates):
+            error = (candidates[t, k] == ids[t]) - boosted[k] / total
             for s in sets[k]:
                 for i in range(N_FEATURES):
                     gradient = error * features[k, i]

@@ -15,7 +15,7 @@ from ..settings import MAX_WINDOW, ModelSettings, stride_of
 
 if TYPE_CHECKING:
     from ...subwords import Tokens
-    from ..scoring.scorer import Reading
+    from ..scoring.scorer import Scorer
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -42,15 +42,15 @@ class Dynamic(ModelSettings):
         return self.identity("dynamic")
 
     def estimate(self, corpus: Corpus, context: Context) -> Iterator[Estimate]:
-        from ..scoring.scorer import Reading
+        from ..scoring.scorer import Scorer
 
         text, model = corpus.split(self.split), self.load(context)
         window = self.window_of(model)
-        reading = Reading(self, model, window, stride_of(self.stride, window), context)
+        scorer = Scorer(self, model, window, stride_of(self.stride, window), context)
         tokens = model.subwords.encode(text)
-        yield reading.row(text, tokens, self.bits(reading, tokens))
+        yield scorer.row(text, tokens, self.bits(scorer, tokens))
 
-    def bits(self, reading: "Reading", tokens: "Tokens") -> Floats:
-        from .adapting import adapted_scores
+    def bits(self, scorer: "Scorer", tokens: "Tokens") -> Floats:
+        from .adapting import dynamic_bits
 
-        return adapted_scores(reading, tokens, self.segment, self.learning_rate)
+        return dynamic_bits(scorer, tokens, self.segment, self.learning_rate)

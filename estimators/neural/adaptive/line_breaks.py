@@ -1,7 +1,7 @@
 """Where lines end. A transformer counts columns badly, and many books are wrapped at a width.
 
 The log odds of the token that ended the last line are shifted by weights that belong to the column,
-and every other token's probability is scaled to make room. The weights learn as `blending`'s do.
+and every other token's probability is renormalised. The weights learn as `blending`'s do.
 """
 
 import math
@@ -17,11 +17,11 @@ from ...subwords import Tokens
 BIN_BYTES = (1, 3, 9)  # Coarse bins learn soon, and fine ones well.
 LAST_COLUMN = 255
 RATE = 0.2
-SUREST = 0.999  # Above this, 1 − p has too few digits in float32 to divide by.
+MAX_PROBABILITY = 0.999  # Above this, 1 − p has too few digits in float32 to divide by.
 
 
 class LineBreaks(NamedTuple):
-    """Neither depends on the token itself."""
+    """Both arrays depend only on the tokens before each position."""
 
     tokens: Ints
     """The token that ended the document's last line, or −1."""
@@ -45,17 +45,17 @@ class LineBreaks(NamedTuple):
 
 @kernel
 def shift_line_breaks(probabilities: Floats, scored: Ints, columns: Ints) -> None:
-    """In place. `scored` has the token, its rivals and last the line break, as `probabilities`."""
+    """Rescale in place. Both tables' columns are the token, its candidates and the line break."""
     weights = np.zeros((len(BIN_BYTES), LAST_COLUMN + 1))
     squares = np.full(weights.shape, 0.1)
     for t in range(len(scored)):
         p, line_break = probabilities[t, -1], scored[t, -1]
-        if line_break < 0 or p > SUREST:
+        if line_break < 0 or p > MAX_PROBABILITY:
             continue
         odds = p / (1 - p)
         for i, width in enumerate(BIN_BYTES):
             odds *= math.exp(weights[i, columns[t] // width])
-        q = min(odds / (1 + odds), SUREST)
+        q = min(odds / (1 + odds), MAX_PROBABILITY)
         for k in range(scored.shape[1]):
             probabilities[t, k] *= q / p if scored[t, k] == line_break else (1 - q) / (1 - p)
         error = (scored[t, 0] == line_break) - q

@@ -14,9 +14,9 @@ from .dynamic import Dynamic
 
 if TYPE_CHECKING:
     from ...subwords import Tokens
-    from ..scoring.scorer import Reading
+    from ..scoring.scorer import Scorer
 
-LEAST_PROBABILITY = 1e-300
+MIN_PROBABILITY = 1e-300
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -31,20 +31,20 @@ class Mixture(Dynamic):
     def identify(self, corpus: Corpus) -> Identity:
         return self.identity("mixture")
 
-    def bits(self, reading: "Reading", tokens: "Tokens") -> Floats:
+    def bits(self, scorer: "Scorer", tokens: "Tokens") -> Floats:
         from .blending import blended_bits
         from .line_breaks import LineBreaks, shift_line_breaks
-        from .ngram_cache import Followers
+        from .ngram_cache import NgramCache
 
-        followers = Followers.of(tokens.ids, tokens.edges)
-        lines = LineBreaks.of(tokens, reading.model.subwords.spellings)
-        scored = np.column_stack([tokens.ids, followers.rivals, lines.tokens])
-        model = replace(reading.model, rivals=np.maximum(scored[:, 1:], 0))
-        scores = super().bits(replace(reading, model=model), tokens)
-        probabilities, bits = np.maximum(np.exp2(-scores), LEAST_PROBABILITY), []
+        ngrams = NgramCache.of(tokens.ids, tokens.edges)
+        lines = LineBreaks.of(tokens, scorer.model.subwords.spellings)
+        scored = np.column_stack([tokens.ids, ngrams.candidates, lines.tokens])
+        model = replace(scorer.model, candidates=np.maximum(scored[:, 1:], 0))
+        scores = super().bits(replace(scorer, model=model), tokens)
+        probabilities, bits = np.maximum(np.exp2(-scores), MIN_PROBABILITY), []
         for edges in pairwise(tokens.edges.tolist()):
             own = slice(*edges)
             shift_line_breaks(probabilities[own], scored[own], lines.columns[own])
-            known = followers.part(own), reading.window
+            known = ngrams.part(own), scorer.window
             bits.append(blended_bits(tokens.ids[own], probabilities[own], *known))
         return np.concatenate(bits)

@@ -1,4 +1,4 @@
-"""For each token of a text: what has followed its context before, in the same document."""
+"""An n-gram cache: counts of what followed each token's context earlier in its document."""
 
 from itertools import pairwise
 from typing import NamedTuple
@@ -11,44 +11,44 @@ from entrolab.runtime.machine import require_memory
 from ...compiled import kernel
 
 N_ORDERS = 6  # Contexts of 0 to 5 tokens.
-N_RIVALS = 6
-LONGEST_CHECKED_MATCH = 64
+N_CANDIDATES = 6
+MAX_CHECKED_MATCH = 64
 
-_COUNT, _LAST_END, _TOTAL, _COMMONEST, _LAST_FOLLOWED = range(5)
+_COUNT, _LAST_END, _TOTAL, _MOST_FREQUENT, _LAST_FOLLOWED = range(5)
 
 
-class Followers(NamedTuple):
-    """Nothing here but the first column of `counts` depends on the token itself."""
+class NgramCache(NamedTuple):
+    """Only the first column of `counts` depends on the token that is being predicted."""
 
-    rivals: Ints
+    candidates: Ints
     """Distinct likely tokens, or −1: the long match's, then those of ever shorter contexts."""
     counts: Ints
-    """For the token and then each rival: how often it has followed the context of each order."""
+    """How often the token, then each candidate, has followed the context of each order."""
     totals: Ints
     """How often the context of each order has been followed by anything."""
     distances: Ints
-    """How many tokens ago each rival last followed the longest context that it has followed."""
+    """How many tokens ago each candidate last followed the longest context that it has followed."""
     match_lengths: Ints
 
     @classmethod
-    def of(cls, ids: Ints, edges: Ints) -> "Followers":
+    def of(cls, ids: Ints, edges: Ints) -> "NgramCache":
         n = len(ids)
         require_memory(900 * n, "The mixture", "Measure a part of the text.")
-        shapes = (N_RIVALS,), (1 + N_RIVALS, N_ORDERS), (N_ORDERS,), (N_RIVALS,), ()
+        shapes = (N_CANDIDATES,), (1 + N_CANDIDATES, N_ORDERS), (N_ORDERS,), (N_CANDIDATES,), ()
         found = cls(*(np.zeros((n, *shape), np.int32) for shape in shapes))
-        found.rivals.fill(-1)
+        found.candidates.fill(-1)
         for begin, stop in pairwise(edges.tolist()):
             table = np.zeros((1 << (2 * N_ORDERS * (stop - begin)).bit_length(), 2), np.int64)
-            _follow(ids[begin:stop], table, *found.part(slice(begin, stop)))
+            _count_ngrams(ids[begin:stop], table, *found.part(slice(begin, stop)))
         return found
 
-    def part(self, tokens: slice) -> "Followers":
-        return Followers(*(array[tokens] for array in self))
+    def part(self, tokens: slice) -> "NgramCache":
+        return NgramCache(*(array[tokens] for array in self))
 
 
 @kernel
 def _slot(table: Ints, context: int, token: int) -> int:
-    """Where the table of (key, n-gram) has this n-gram, or would have it."""
+    """Return the hash table's slot that holds this n-gram, or the empty one where it belongs."""
     key = (context << 24 | token) + 1
     slot = (key * 0x2545F4914F6CDD1D >> 24) & (len(table) - 1)
     while table[slot, 0] and table[slot, 0] != key:
@@ -57,10 +57,10 @@ def _slot(table: Ints, context: int, token: int) -> int:
 
 
 @kernel
-def _follow(
+def _count_ngrams(
     ids: Ints,
     table: Ints,
-    rivals: Ints,
+    candidates: Ints,
     counts: Ints,
     totals: Ints,
     distances: Ints,
@@ -76,28 +76,28 @@ def _follow(
         for order in range(N_ORDERS - 1, length, -1):
             if totals[t, order]:
                 match, length = grams[contexts[order], _LAST_FOLLOWED], order
-                while length < min(match, LONGEST_CHECKED_MATCH):
+                while length < min(match, MAX_CHECKED_MATCH):
                     if ids[match - length - 1] != ids[t - length - 1]:
                         break
                     length += 1
                 break
-        match_lengths[t], n_rivals = length, 0
+        match_lengths[t], n_candidates = length, 0
         for choice in range(2 * N_ORDERS - 1):
             order = N_ORDERS - 1 - (choice - 1) // 2
-            if n_rivals == N_RIVALS or not (totals[t, order] if choice else length):
+            if n_candidates == N_CANDIDATES or not (totals[t, order] if choice else length):
                 continue
             at = match
             if choice:
                 gram = grams[contexts[order]]
-                at = gram[_LAST_FOLLOWED] if choice % 2 else grams[gram[_COMMONEST], _LAST_END]
+                at = gram[_LAST_FOLLOWED] if choice % 2 else grams[gram[_MOST_FREQUENT], _LAST_END]
             is_new = True
-            for k in range(n_rivals):
-                is_new &= rivals[t, k] != ids[at]
+            for k in range(n_candidates):
+                is_new &= candidates[t, k] != ids[at]
             if is_new:
-                rivals[t, n_rivals] = ids[at]
-                n_rivals += 1
-        for k in range(1 + n_rivals):
-            token = rivals[t, k - 1] if k else ids[t]
+                candidates[t, n_candidates] = ids[at]
+                n_candidates += 1
+        for k in range(1 + n_candidates):
+            token = candidates[t, k - 1] if k else ids[t]
             for order in range(N_ORDERS):
                 number = table[_slot(table, contexts[order], token), 1]
                 if not number:
@@ -116,6 +116,6 @@ def _follow(
             grams[number, _COUNT] += 1
             grams[context, _TOTAL] += 1
             grams[number, _LAST_END] = grams[context, _LAST_FOLLOWED] = t
-            if grams[number, _COUNT] >= grams[grams[context, _COMMONEST], _COUNT]:
-                grams[context, _COMMONEST] = number
+            if grams[number, _COUNT] >= grams[grams[context, _MOST_FREQUENT], _COUNT]:
+                grams[context, _MOST_FREQUENT] = number
         match, length = (match + 1, length + 1) if length and ids[match] == ids[t] else (0, 0)

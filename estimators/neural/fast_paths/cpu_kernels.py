@@ -1,4 +1,4 @@
-"""Steps that torch takes several passes over memory for on a CPU, done in one."""
+"""Fused CPU kernels for operations that take torch several passes over memory."""
 
 from typing import Any
 
@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 from ...compiled import vector_kernel
 
 F32 = np.float32
-Singles = NDArray[np.float32]
+Float32s = NDArray[np.float32]
 
 
 @vector_kernel
@@ -24,7 +24,7 @@ def _exp(x: Any) -> Any:
 
 
 @vector_kernel
-def gelu_in_place(values: Singles) -> None:
+def gelu_in_place(values: Float32s) -> None:
     """The tanh form: x (1 + tanh u) / 2 = x / (1 + e^(−2u)), u = √(2/π) (x + 0.044715 x³)."""
     for i in range(len(values)):
         x = values[i]
@@ -32,8 +32,8 @@ def gelu_in_place(values: Singles) -> None:
 
 
 @vector_kernel
-def add_exponentials(logits: Singles, peaks: Singles, sums: Singles) -> None:
-    """Take more of a softmax's denominator, kept for each column as Σ e^(logit − peak)."""
+def add_exponentials(logits: Float32s, peaks: Float32s, sums: Float32s) -> None:
+    """Add a slice of logits to an online softmax, kept for each column as Σ e^(logit − peak)."""
     higher = peaks.copy()
     for row in logits:
         for i in range(len(row)):

@@ -9,7 +9,7 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from .matmul import PREFERS_ONEDNN, is_cpu_float32, product
+from .matmul import PREFERS_ONEDNN, fast_linear, is_cpu_float32
 
 Undo = Callable[[], None]
 
@@ -44,17 +44,17 @@ def fuse_gelu(network: Any) -> Undo:
     return _replace_forward(network, dict.fromkeys(_TANH_GELUS, _gelu))
 
 
-def onednn_products(network: Any) -> Undo:
+def onednn_matmul(network: Any) -> Undo:
     """GPT-2's Conv1D is a linear layer with its weights transposed."""
     ways = {
-        "Linear": lambda layer, rows: product(rows, layer.weight, layer.bias),
-        "Conv1D": lambda layer, rows: product(rows, layer.weight.T, layer.bias),
+        "Linear": lambda layer, rows: fast_linear(rows, layer.weight, layer.bias),
+        "Conv1D": lambda layer, rows: fast_linear(rows, layer.weight.T, layer.bias),
     }
     return _replace_forward(network, ways)
 
 
 @contextmanager
-def only_at(scored: Tensor) -> Iterator[None]:
+def scored_positions(scored: Tensor) -> Iterator[None]:
     """Within this, a forward pass's output need be right only at these positions."""
     token = _scored.set(scored)
     try:
@@ -117,4 +117,4 @@ def skip_masked_keys(network: Any) -> Undo:
     return lambda: setattr(network.config, "_attn_implementation", "sdpa")
 
 
-SHORTCUTS = (*[onednn_products] * PREFERS_ONEDNN, fuse_gelu, trim_last_layer, skip_masked_keys)
+FAST_PATHS = (*[onednn_matmul] * PREFERS_ONEDNN, fuse_gelu, trim_last_layer, skip_masked_keys)

@@ -14,7 +14,7 @@ from entrolab.runtime.machine import require_memory
 
 from ...hub import Source, loading
 from ...subwords import Subwords
-from ..scoring.heads import Batch, Scorer, choose_scorer, plain
+from ..scoring.heads import Batch, Loss, choose_loss, plain
 
 _CONTEXT_KEYS = ("max_position_embeddings", "n_positions", "max_seq_len", "seq_length")
 PROBE_TOKENS = 12
@@ -33,12 +33,12 @@ class LanguageModel:
     network: Any
     subwords: Subwords
     probe: torch.Tensor
-    """Two short rows of random tokens, on which every shortcut is checked."""
-    scorer: Scorer
-    shortcuts: list[str]
+    """Two short rows of random tokens, on which every fast path is checked."""
+    loss: Loss
+    fast_paths: list[str]
     classes: torch.Tensor | None = None
     """Sets of tokens whose total probability is wanted too, as masks over the vocabulary."""
-    rivals: Ints | None = None
+    candidates: Ints | None = None
     """Or else, for each position in the text, other tokens whose probability is wanted too."""
 
     @classmethod
@@ -83,13 +83,13 @@ class LanguageModel:
             if family == "causal":
                 _require_causal(network, probe)
             source = probe.flip(1) if family == "seq2seq" else None
-            return cls(network, subwords, probe, *choose_scorer(network, probe, source))
+            return cls(network, subwords, probe, *choose_loss(network, probe, source))
 
     @property
     def columns(self) -> tuple[int, ...]:
         """The shape of one token's scores."""
-        if self.rivals is not None:
-            return (1 + self.rivals.shape[1],)
+        if self.candidates is not None:
+            return (1 + self.candidates.shape[1],)
         return () if self.classes is None else (1 + len(self.classes),)
 
     @property
@@ -111,7 +111,7 @@ class LanguageModel:
 
     @cached_property
     def start_token(self) -> int:
-        """BOS, or else EOS."""
+        """The id of BOS, or else of EOS."""
         tokenizer, config = self.subwords.tokenizer, self.network.config.get_text_config()
         for owner in (tokenizer, config):
             for name in ("bos_token_id", "eos_token_id"):
@@ -136,7 +136,7 @@ def choose_device(name: str | None) -> torch.device:
 
 
 def free_bytes(device: torch.device) -> int | None:
-    """None where the device shares the machine's memory."""
+    """Return the device's free memory, or None where it shares the machine's."""
     return torch.cuda.mem_get_info(device)[0] if device.type == "cuda" else None
 
 
@@ -151,7 +151,7 @@ def _context_length(network: Any) -> int | None:
 
 
 def _own_copy(network: Any, dtype: torch.dtype) -> Any:
-    """Shortcuts change a model, so they get a copy. It shares the weights but never writes them."""
+    """Return a copy for the fast paths to patch. It shares the weights but never writes them."""
     shared = {id(p): torch.nn.Parameter(p.data, requires_grad=False) for p in network.parameters()}
     copied = copy.deepcopy(network, shared)
     return copied if copied.dtype == dtype else copied.to(dtype)

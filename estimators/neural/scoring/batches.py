@@ -19,7 +19,7 @@ from entrolab.errors import EntrolabError
 
 from ..loading.model import LanguageModel
 from .heads import Batch
-from .kv_cache import Layers, Memory, new_layers, require_rotary
+from .kv_cache import KVCache, LayerFutures, layer_futures, require_rotary
 from .windows import Window
 
 CPU_BATCH_TOKENS = 1024
@@ -39,7 +39,7 @@ def score_windows(
     batch_size: int | None,
     context: Context,
 ) -> Floats:
-    """The bits of each token, or NaN where no window scores it."""
+    """Return the bits of each token, or NaN where no window scores it."""
     bits = context.checkpoint.resume((len(ids), *model.columns))
     left = [window for window in plan if _is_unscored(window, bits)]
     ordered = sorted(left, key=lambda window: (-window.n_inputs, -window.n_targets))
@@ -51,23 +51,25 @@ def score_windows(
 def score_chains(
     model: LanguageModel, ids: Ints, chains: Sequence[Sequence[Window]], context: Context
 ) -> Floats:
-    """The same, with keys and values carried along each chain of windows."""
+    """Return the bits of each token, with the KV cache carried along each chain of windows."""
     require_rotary(model.network, model.probe)
     bits = context.checkpoint.resume((len(ids), *model.columns))
     left = [chain for chain in chains if any(_is_unscored(window, bits) for window in chain)]
 
-    def score(before: Window | None, window: Window, taken: Layers, handed: Layers) -> Scores:
+    def score(
+        before: Window | None, window: Window, past: LayerFutures, present: LayerFutures
+    ) -> Scores:
         n_dropped = n_kept = 0
         if before is not None:
             n_dropped, n_kept = window.start - before.start, window.first - window.start
             window = Window(window.first - 1, window.first, window.end, has_start_token=False)
-        with closing(Memory(model.network, taken, n_dropped, n_kept, handed)) as memory:
-            return _scores(model, ids, [window], memory)
+        with closing(KVCache(model.network, past, n_dropped, n_kept, present)) as cache:
+            return _scores(model, ids, [window], cache)
 
     blocks: list[Block] = []
     for chain in left:
-        relays: list[Layers] = [[], *(new_layers(model.network) for _ in chain[1:]), []]
-        steps = zip([None, *chain], chain, relays, relays[1:], strict=False)
+        futures: list[LayerFutures] = [[], *(layer_futures(model.network) for _ in chain[1:]), []]
+        steps = zip([None, *chain], chain, futures, futures[1:], strict=False)
         blocks += [partial(score, *step) for step in steps]
     run_blocks(model, blocks, bits, context)
     return bits
@@ -90,7 +92,7 @@ def _batch_tokens(model: LanguageModel) -> int:
 def batches_of(
     model: LanguageModel, work: Sequence[T], lengths: Sequence[int], size: int | None
 ) -> Iterator[Sequence[T]]:
-    """The work comes longest first, so that a batch holds rows of about one length."""
+    """Yield batches of the work, which must be sorted longest first to keep padding small."""
     start, n_tokens = 0, _batch_tokens(model)
     while start < len(work):
         end = start + (size or max(1, n_tokens // lengths[start]))
@@ -104,10 +106,10 @@ def on_device(model: LanguageModel, array: Ints) -> Tensor:
     )
 
 
-def wanted_tokens(model: LanguageModel, ids: Ints, targets: Ints) -> Tensor:
-    if model.rivals is None:
+def target_ids(model: LanguageModel, ids: Ints, targets: Ints) -> Tensor:
+    if model.candidates is None:
         return on_device(model, ids[targets])
-    return on_device(model, np.column_stack([ids[targets], model.rivals[targets]]))
+    return on_device(model, np.column_stack([ids[targets], model.candidates[targets]]))
 
 
 def as_bits(nats: Tensor) -> Floats:
@@ -128,8 +130,8 @@ def _scores(
         scored[row, w.n_inputs - w.n_targets : w.n_inputs] = True
     targets = np.concatenate([np.arange(window.first, window.end) for window in windows])
     rows = on_device(model, inputs), on_device(model, scored)
-    batch = Batch(*rows, wanted_tokens(model, ids, targets), cache, model.classes)
-    return targets, as_bits(model.scorer(batch))
+    batch = Batch(*rows, target_ids(model, ids, targets), cache, model.classes)
+    return targets, as_bits(model.loss(batch))
 
 
 def run_blocks(model: LanguageModel, blocks: list[Block], bits: Floats, context: Context) -> None:

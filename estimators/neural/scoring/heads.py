@@ -14,13 +14,13 @@ from typing import Any, NamedTuple
 import torch
 from torch import Tensor
 
-from ..fast_paths.matmul import is_cpu_float32, product
-from ..fast_paths.patches import SHORTCUTS, only_at
+from ..fast_paths.matmul import fast_linear, is_cpu_float32
+from ..fast_paths.patches import FAST_PATHS, scored_positions
 
 LOGITS_AT_ONCE = 1 << 25
 CPU_LOGITS_AT_ONCE = 1 << 18  # Small enough to stay in the cache.
 UNSUITABLE = (AttributeError, IndexError, KeyError, RuntimeError, TypeError, ValueError)
-"""What an architecture may raise when it is not built as a shortcut assumes."""
+"""What an architecture may raise when it is not built as a fast path assumes."""
 
 
 class Batch(NamedTuple):
@@ -37,14 +37,14 @@ class Batch(NamedTuple):
     """What an encoder reads, padded with −1. The inputs are then the decoder's."""
 
     def rows(self, rows: slice, n_tokens: int | None = None) -> "Batch":
-        """Enough of those rows for a forward pass."""
+        """Return the inputs of those rows, cut to `n_tokens`."""
         source = None if self.source is None else self.source[rows, :n_tokens]
         cache = self.cache if n_tokens is None else None
         return self._replace(inputs=self.inputs[rows, :n_tokens], source=source, cache=cache)
 
 
-Scorer = Callable[[Batch], Tensor]
-"""Gives each target's cost in nats, as float32."""
+Loss = Callable[[Batch], Tensor]
+"""Returns each target's negative log-likelihood in nats, as float32."""
 
 Swap = Callable[[Tensor], Tensor]
 _swap: ContextVar[Swap | None] = ContextVar("swap", default=None)
@@ -67,7 +67,7 @@ def cache_options(network: Any, cache: Any) -> dict[str, Any]:
 
 
 def _forward(network: Any, batch: Batch, swap: Swap | None = None) -> Tensor:
-    """The model's own logits, with the input of its output layer passed through `swap`."""
+    """Return the model's own logits, with the input of its output layer passed through `swap`."""
     inputs = {"input_ids": batch.inputs}
     if batch.source is not None:
         inputs = {
@@ -87,7 +87,7 @@ def _hidden(network: Any, batch: Batch) -> Tensor:
         raise _ReachedHeadError(hidden)
 
     try:
-        with only_at(batch.scored):
+        with scored_positions(batch.scored):
             _forward(network, batch, stop)
     except _ReachedHeadError as reached:
         return reached.args[0][batch.scored]
@@ -106,7 +106,7 @@ def nats_of(logits: Tensor, targets: Tensor, classes: Tensor | None = None) -> T
 
 
 def linear(network: Any, batch: Batch) -> Tensor:
-    """Where the logits are just the output layer's: a slice at a time."""
+    """Return the losses of a model whose logits are its output layer's, a slice at a time."""
     head, hidden = network.get_output_embeddings(), _hidden(network, batch)
     if not is_cpu_float32(hidden) or batch.classes is not None:
         return _by_rows(head, hidden, batch, len(head.weight))
@@ -118,7 +118,7 @@ def linear(network: Any, batch: Batch) -> Tensor:
     chosen = torch.zeros(wanted.shape)
     hidden = hidden.T.contiguous().T  # Laid out by columns, as each product reads it.
     for start in range(0, len(head.weight), width):
-        logits = product(head.weight[start : start + width], hidden)
+        logits = fast_linear(head.weight[start : start + width], hidden)
         if head.bias is not None:
             logits += head.bias[start : start + width, None]
         add_exponentials(logits.numpy(), peaks.numpy(), sums.numpy())
@@ -128,7 +128,7 @@ def linear(network: Any, batch: Batch) -> Tensor:
 
 
 def replayed(network: Any, batch: Batch) -> Tensor:
-    """Where the model caps or scales its logits: its own code, on a few positions at a time.
+    """Return the losses of a model that caps or scales its logits, a few positions at a time.
 
     A one-token pass is run for each, and the real hidden states are swapped in at the output layer.
     """
@@ -147,7 +147,7 @@ def _by_rows(head: Swap, hidden: Tensor, batch: Batch, n_vocabulary: int) -> Ten
 
 
 def plain(network: Any, batch: Batch) -> Tensor:
-    """The whole forward pass, a window at a time."""
+    """Return the losses from the model's whole forward pass, a window at a time."""
     wanted = batch.targets.split(batch.scored.sum(1).tolist())
     logits = (_forward(network, batch.rows(slice(i, i + 1)))[0] for i in range(len(wanted)))
     rows = zip(logits, batch.scored, wanted, strict=True)
@@ -163,8 +163,8 @@ def _is_linear(network: Any, batch: Batch) -> bool:
     return own.shape == direct.shape and torch.allclose(own, direct, rtol=1e-5, atol=1e-6)
 
 
-def choose_scorer(network: Any, probe: Tensor, source: Tensor | None) -> tuple[Scorer, list[str]]:
-    """Also applies each shortcut that leaves the probe's scores unchanged, and names those used."""
+def choose_loss(network: Any, probe: Tensor, source: Tensor | None) -> tuple[Loss, list[str]]:
+    """Apply the fast paths that pass the probe. Return the loss function and their names."""
     scored = torch.ones_like(probe, dtype=torch.bool)
     scored[:, : probe.shape[1] // 3] = False
     batch = Batch(probe, scored, probe.flip(0)[scored], source=source)
@@ -182,11 +182,11 @@ def choose_scorer(network: Any, probe: Tensor, source: Tensor | None) -> tuple[S
         way = linear if _is_linear(network, batch) else replayed
         chosen = way if agrees(way) else plain
     used = [chosen.__name__]
-    for shortcut in SHORTCUTS:
+    for fast_path in FAST_PATHS:
         with suppress(*UNSUITABLE):
-            undo = shortcut(network)
+            undo = fast_path(network)
             if agrees(chosen):
-                used.append(shortcut.__name__)
+                used.append(fast_path.__name__)
             else:
                 undo()
     return partial(chosen, network), used

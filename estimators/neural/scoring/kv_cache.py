@@ -29,15 +29,15 @@ def _rotated_back(network: Any, keys: Tensor, shift: int) -> Tensor:
     return moved.to(keys.dtype)
 
 
-Layers = list[Future[list[Tensor]]]
-"""The keys and values that one window hands to the next, layer by layer, as they become ready."""
+LayerFutures = list[Future[list[Tensor]]]
+"""The keys and values that one window passes to the next, layer by layer, as they become ready."""
 
 
-def new_layers(network: Any) -> Layers:
+def layer_futures(network: Any) -> LayerFutures:
     return [Future() for _ in range(network.config.get_text_config().num_hidden_layers)]
 
 
-class Memory(DynamicCache):  # type: ignore[misc]
+class KVCache(DynamicCache):  # type: ignore[misc]
     """The cache of one window's forward pass.
 
     A layer of the next window needs only the same layer of this one. So windows run at the same
@@ -45,30 +45,30 @@ class Memory(DynamicCache):  # type: ignore[misc]
     """
 
     def __init__(
-        self, network: Any, taken: Layers, n_dropped: int, n_kept: int, handed: Layers
+        self, network: Any, past: LayerFutures, n_dropped: int, n_kept: int, present: LayerFutures
     ) -> None:
-        """`n_kept` counts the start token. An empty `taken` or `handed` marks a chain's ends."""
+        """`n_kept` counts the start token. An empty `past` or `present` marks a chain's ends."""
         super().__init__()
-        self.network, self.taken, self.n_dropped, self.handed = network, taken, n_dropped, handed
+        self.network, self.past, self.n_dropped, self.present = network, past, n_dropped, present
         # The model asks what is stored here only for its length, to make positions and masks.
         stand_in = torch.empty(1, 1, n_kept, 1, device=network.device)
-        for layer in range(len(taken)):
+        for layer in range(len(past)):
             super().update(stand_in, stand_in, layer)
 
     def update(self, keys: Tensor, values: Tensor, layer: int, *_: Any, **__: Any) -> Any:
-        if self.taken:
-            old, kept = self.taken[layer].result(), slice(1 + self.n_dropped, None)
+        if self.past:
+            old, kept = self.past[layer].result(), slice(1 + self.n_dropped, None)
             moved = _rotated_back(self.network, old[0][:, :, kept], self.n_dropped)
             keys = torch.cat([old[0][:, :, :1], moved, keys], dim=2)
             values = torch.cat([old[1][:, :, :1], old[1][:, :, kept], values], dim=2)
             old.clear()
-        if self.handed:
-            self.handed[layer].set_result([keys.detach(), values.detach()])
+        if self.present:
+            self.present[layer].set_result([keys.detach(), values.detach()])
         return keys, values
 
     def close(self) -> None:
-        """After the pass. If it failed, the next window must not wait for ever."""
-        for layer in self.handed:
+        """Release the next window, which would wait for ever after a failed pass."""
+        for layer in self.present:
             layer.cancel()
 
 
@@ -89,13 +89,13 @@ def require_rotary(network: Any, probe: Tensor) -> None:
     with suppress(*UNSUITABLE), torch.inference_mode():
         pairs = zip(keys(0), keys(shift), strict=True)
         errors = [(_rotated_back(network, b, shift) - a).norm() / a.norm() for a, b in pairs]
-        relay = new_layers(network)
-        memories = Memory(network, [], 0, 0, relay), Memory(network, relay, 0, shift, [])
-        halves = zip(probe[:1, : 2 * shift].split(shift, 1), memories, strict=True)
+        futures = layer_futures(network)
+        caches = KVCache(network, [], 0, 0, futures), KVCache(network, futures, 0, shift, [])
+        halves = zip(probe[:1, : 2 * shift].split(shift, 1), caches, strict=True)
         parts = []
-        for half, memory in halves:
-            parts.append(network(input_ids=half, **cache_options(network, memory)).logits)
-            memory.close()
+        for half, cache in halves:
+            parts.append(network(input_ids=half, **cache_options(network, cache)).logits)
+            cache.close()
         whole = network(input_ids=probe[:1, : 2 * shift], use_cache=False).logits
         errors.append((torch.cat(parts, 1) - whole).norm() / whole.norm())
         if max(errors) < tolerance:

@@ -24,7 +24,7 @@ Chains = list[list[Window]]
 
 
 @dataclass(frozen=True)
-class Reading:
+class Scorer:
     settings: ModelSettings
     model: LanguageModel
     window: int
@@ -70,7 +70,7 @@ class Reading:
         return windows.chains(begin, stop, self.window, self.stride)
 
     def score(self, ids: Ints, chains: Chains) -> Floats:
-        """NaN for the tokens of other shards."""
+        """Return each token's bits, with NaN for the tokens of other shards."""
         if self.protocol == "memory":
             return score_chains(self.model, ids, self._own_share(chains), self.context)
         plan = self._own_share([window for chain in chains for window in chain])
@@ -94,7 +94,7 @@ class Reading:
             "stride": self.stride,
             "context_units": float(lengths[lengths >= 0].mean()),
             "device": self.model.device_name,
-            "shortcuts": " ".join(self.model.shortcuts),
+            "shortcuts": " ".join(self.model.fast_paths),
         }
         name = str(self.settings.model)
         return {"model": name, "details": details, "by_context": np.column_stack(sums)}

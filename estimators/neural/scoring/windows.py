@@ -38,7 +38,7 @@ def strided(begin: int, stop: int, window: int, stride: int) -> Iterator[Window]
 
 
 def chains(begin: int, stop: int, window: int, stride: int) -> list[list[Window]]:
-    """The strided windows in runs along which memory is carried.
+    """Return the strided windows in chains, along which the KV cache is carried.
 
     Starting afresh now and then costs about 1% more time, and lets a job resume or be split.
     """

@@ -1,6 +1,6 @@
 """The leading-space correction of Pimentel and Meister (2024).
 
-A tokenizer that marks the start of a word says that one has ended only with the next token. With B
+A tokenizer that marks the start of a word shows a word's end only with the next token. With B
 the tokens that begin with whitespace, and the end of the text:
 
     p(word | context) = p(its tokens | context) × p(B | context, word) / p(B | context)
@@ -17,13 +17,13 @@ import torch
 from entrolab.corpora.text import Text
 from entrolab.estimates import Estimate, Spans
 
-from .scorer import Reading
+from .scorer import Scorer
 from .windows import Window
 
 
-def corrected(reading: Reading, text: Text) -> Estimate:
-    """Token spans in which the cost of each word's end has been moved to its last token."""
-    model, subwords = reading.model, reading.model.subwords
+def corrected(scorer: Scorer, text: Text) -> Estimate:
+    """Return token spans in which each word's last token pays for the boundary after it."""
+    model, subwords = scorer.model, scorer.model.subwords
     opens = np.array([spelling[:1].isspace() for spelling in subwords.spellings[:-1]])
     closes = np.array([spelling[-1:].isspace() for spelling in subwords.spellings[:-1]])
     ends_text = np.arange(len(opens)) == subwords.tokenizer.eos_token_id
@@ -35,9 +35,9 @@ def corrected(reading: Reading, text: Text) -> Estimate:
     edges = tokens.edges + np.arange(len(tokens.edges))
     chains = []
     for begin, stop in pairwise(edges.tolist()):
-        chains += reading.chains(begin, stop - 1)
-        chains[-1].append(Window(max(begin, stop - reading.window), stop - 1, stop, True))
-    scores = replace(reading, model=replace(model, classes=classes)).score(ids, chains)
+        chains += scorer.chains(begin, stop - 1)
+        chains[-1].append(Window(max(begin, stop - scorer.window), stop - 1, stop, True))
+    scores = replace(scorer, model=replace(model, classes=classes)).score(ids, chains)
     bits, boundary_bits, unspaced_bits = scores.T
 
     firsts, extras = edges[:-1], edges[1:] - 1
@@ -50,4 +50,4 @@ def corrected(reading: Reading, text: Text) -> Estimate:
     bits[firsts] -= np.where(opens[ids[firsts]], boundary_bits[firsts], unspaced_bits[firsts])
     bits = np.maximum(np.delete(bits, extras), 0) + tokens.side_bits
     spans = Spans(text, tokens.ends, bits, tokens.side_bits)
-    return Estimate("pretrained", "subword", len(bits), spans, model=str(reading.settings.model))
+    return Estimate("pretrained", "subword", len(bits), spans, model=str(scorer.settings.model))

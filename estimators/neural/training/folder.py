@@ -16,7 +16,7 @@ from entrolab.records import to_json
 from entrolab.runtime.atomic import write_atomically
 
 from ...subwords import Subwords
-from ..fast_paths.patches import onednn_products
+from ..fast_paths.patches import onednn_matmul
 from ..loading.model import choose_device
 from ..scoring.batches import computing
 from ..settings import ModelSettings
@@ -36,7 +36,7 @@ def trained_folder(
     device: str | None,
     context: Context,
 ) -> dict[str, Any]:
-    """Train what is still to train. Give the facts of the training."""
+    """Finish any training that is still due, and return its summary."""
     folder.mkdir(parents=True, exist_ok=True)
     with FileLock(folder / ".lock"), computing(context), torch.random.fork_rng():
         if not (folder / SUMMARY).exists():
@@ -66,7 +66,7 @@ def _prepare(
         first = subwords.tokenizer.bos_token_id
         streams = [_stream(subwords, text, first) for text in (train, valid)]
         network = new_network(recipe, subwords.tokenizer, len(streams[0]), choose_device(device))
-        onednn_products(network)
+        onednn_matmul(network)
         window = recipe.window
     else:
         model = start.load(Context(context.threads, context.show_progress))  # A copy of its own.
@@ -80,6 +80,6 @@ def _prepare(
 
 
 def _stream(subwords: Subwords, text: Text, start_token: int) -> Ints:
-    """The documents end to end, with the start token between them."""
+    """Return the documents' tokens end to end, with the start token between them."""
     tokens = subwords.encode(text)
     return np.insert(tokens.ids, tokens.edges[1:-1], start_token)

@@ -16,7 +16,7 @@ from entrolab.context import Context
 
 from ..loading.lstm import Lstm
 from ..scoring.heads import cache_options
-from ..scoring.kv_cache import Layers, Memory, new_layers
+from ..scoring.kv_cache import KVCache, LayerFutures, layer_futures
 from .muon import Muon
 from .recipe import CHAIN_SEGMENTS, Recipe
 from .state import State
@@ -24,7 +24,7 @@ from .state import State
 N_VALIDATIONS = 12
 VALIDATION_SHARE = 0.005  # Of the tokens of training, for each validation.
 SECONDS_BETWEEN_SAVES = 60
-WARM_UP_SHARE, COOL_DOWN_SHARE = 0.02, 0.6
+WARM_UP_SHARE, DECAY_SHARE = 0.02, 0.6
 ADAM_SHARE_OF_MUON_RATE = 0.25
 WEIGHT_DECAY = 0.05
 
@@ -53,9 +53,9 @@ class Training:
         return min(self.recipe.tokens, self.recipe.epochs * len(self.train))
 
     def run(self, progress_file: Path, context: Context) -> dict[str, Any]:
-        """Leaves the network with the weights that did best on the validation text."""
-        tokens_a_round = self.recipe.batch * self.passage_tokens
-        n_rounds = math.ceil(self.n_tokens / tokens_a_round)
+        """Train, restore the weights that did best on validation, and return a summary."""
+        tokens_per_round = self.recipe.batch * self.passage_tokens
+        n_rounds = math.ceil(self.n_tokens / tokens_per_round)
         checks = {math.ceil(n_rounds * (i + 1) / N_VALIDATIONS) for i in range(N_VALIDATIONS)}
         state = State.resume(progress_file, self.network.requires_grad_(True), self._optimizers())
         if not state.history:
@@ -67,7 +67,7 @@ class Training:
                 self._round(i, n_rounds, state.optimizers)
                 state.n_rounds = i + 1
                 if state.n_rounds in checks:
-                    state.note(state.n_rounds * tokens_a_round, self._validation_bits())
+                    state.note(state.n_rounds * tokens_per_round, self._validation_bits())
                 state.seconds = time.monotonic() - began
                 if time.monotonic() - saved >= SECONDS_BETWEEN_SAVES:
                     state.save(progress_file)
@@ -77,7 +77,7 @@ class Training:
         return {
             "window": self.window,
             "n_parameters": self.network.num_parameters(),
-            "trained_tokens": n_rounds * tokens_a_round,
+            "trained_tokens": n_rounds * tokens_per_round,
             "chosen_at_tokens": state.best_entry[0],
             "valid_bits_per_token": state.history,
             "training_seconds": state.seconds,
@@ -94,11 +94,11 @@ class Training:
         return [Muon(matrices, rate, WEIGHT_DECAY), adam]
 
     def _round(self, i: int, n_rounds: int, optimizers: list[Any]) -> None:
-        """One batch of passages, with a step for each segment."""
+        """Train on one batch of passages, with an optimiser step for each segment."""
         torch.manual_seed(self.recipe.seed * 1_000_003 + i)
         done = (i + 0.5) / n_rounds
         for optimizer in optimizers:
-            share = min(done / WARM_UP_SHARE, 1, (1 - done) / COOL_DOWN_SHARE)
+            share = min(done / WARM_UP_SHARE, 1, (1 - done) / DECAY_SHARE)
             optimizer.param_groups[0]["lr"] = optimizer.defaults["lr"] * share
         self.network.train()
         numbers = range(i * self.recipe.batch, (i + 1) * self.recipe.batch)
@@ -118,7 +118,7 @@ class Training:
         return self.train.take(np.arange(start, start + length), mode="wrap")
 
     def _validation_bits(self) -> float:
-        """A token, on passages spread evenly through the validation text."""
+        """Return the mean bits per token on evenly spaced validation passages."""
         length = min(self.passage_tokens, len(self.valid))
         passages = self.valid[: len(self.valid) // length * length].reshape(-1, length)
         wanted = max(self.recipe.batch, 4, int(VALIDATION_SHARE * self.n_tokens / length))
@@ -130,19 +130,19 @@ class Training:
         return total / passages.size / math.log(2)
 
     def _losses(self, passages: Ints) -> Iterator[Tensor]:
-        """Of each segment in turn, after the start token and with the memory of the one before."""
+        """Yield each segment's token losses, given the start token and the previous segment."""
         network, segment = self.network, self.segment
         targets = torch.from_numpy(passages.astype(np.int64)).to(network.device)
         inputs = torch.nn.functional.pad(targets[:, :-1], (1, 0), value=self.start_token)
-        taken: Layers = []
+        past: LayerFutures = []
         options: dict[str, Any] = (
             {"state": []} if isinstance(network, Lstm) else {"use_cache": False}
         )
         for first in range(0, targets.shape[1], segment):
             if self.is_new and not isinstance(network, Lstm):
-                n_dropped, handed = segment * (first > segment), new_layers(network)
-                memory = Memory(network, taken, n_dropped, min(first, segment), handed)
-                options, taken = cache_options(network, memory), handed
+                n_dropped, present = segment * (first > segment), layer_futures(network)
+                cache = KVCache(network, past, n_dropped, min(first, segment), present)
+                options, past = cache_options(network, cache), present
             with torch.autocast("cuda", torch.bfloat16, enabled=targets.is_cuda):
                 logits = network(input_ids=inputs[:, first : first + segment], **options).logits
             wanted = targets[:, first : first + segment].flatten()

@@ -9,7 +9,7 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from ..fast_paths.matmul import product
+from ..fast_paths.matmul import fast_linear
 
 MOMENTUM = 0.95
 NEWTON_SCHULZ = (3.4445, -4.7750, 2.0315)
@@ -17,14 +17,14 @@ N_ITERATIONS = 5
 
 
 def orthogonalised(matrix: Tensor) -> Tensor:
-    """The same singular vectors, with each singular value near 1."""
+    """Return a matrix with the same singular vectors, and each singular value near 1."""
     if len(matrix) > matrix.shape[1]:
         return orthogonalised(matrix.T).T
     a, b, c = NEWTON_SCHULZ
     x = (matrix / (matrix.norm() + 1e-7)).to(torch.bfloat16 if matrix.is_cuda else matrix.dtype)
     for _ in range(N_ITERATIONS):
-        gram = product(x, x)
-        x = product(b * gram + c * product(gram, gram), x.T).add_(x, alpha=a)
+        gram = fast_linear(x, x)
+        x = fast_linear(b * gram + c * fast_linear(gram, gram), x.T).add_(x, alpha=a)
     return x
 
 

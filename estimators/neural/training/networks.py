@@ -15,8 +15,8 @@ from ..loading.model import free_bytes
 from .recipe import Recipe
 
 START = "<|start|>"
-BYTES_FOR_EACH_SUBWORD = 400  # A short text cannot teach many.
-MOST_BYTES_FOR_SUBWORDS = 1 << 26
+BYTES_PER_SUBWORD = 400  # A short text cannot teach many.
+MAX_TOKENIZER_TRAINING_BYTES = 1 << 26
 EPOCHS_WITHOUT_DROPOUT = 4
 
 _PIECES = (
@@ -25,7 +25,7 @@ _PIECES = (
 
 
 def new_tokenizer(train: Text, recipe: Recipe) -> Any:
-    """Byte-pair encoding, learned from the training text alone. For bytes, no pair is merged."""
+    """Return a BPE tokenizer learned from the training text. For bytes, no pair is merged."""
     tokenizer = Tokenizer(models.BPE())
     steps = [
         pre_tokenizers.Split(Regex(_PIECES), "isolated"),
@@ -35,14 +35,14 @@ def new_tokenizer(train: Text, recipe: Recipe) -> Any:
         pre_tokenizers.Sequence(steps),
         decoders.ByteLevel(),
     )
-    n_merges = len(train) // BYTES_FOR_EACH_SUBWORD if recipe.unit == "subword" else 0
+    n_merges = len(train) // BYTES_PER_SUBWORD if recipe.unit == "subword" else 0
     trainer = trainers.BpeTrainer(
         vocab_size=min(recipe.vocabulary, 257 + n_merges),
         special_tokens=[START],
         initial_alphabet=pre_tokenizers.ByteLevel.alphabet(),
         show_progress=False,
     )
-    starts = range(0, len(train), (len(train) // MOST_BYTES_FOR_SUBWORDS + 1) << 16)
+    starts = range(0, len(train), (len(train) // MAX_TOKENIZER_TRAINING_BYTES + 1) << 16)
     sample = (train.data[start : start + (1 << 16)].decode(errors="ignore") for start in starts)
     tokenizer.train_from_iterator(sample, trainer)
     return PreTrainedTokenizerFast(tokenizer_object=tokenizer, bos_token=START, eos_token=START)
@@ -50,10 +50,10 @@ def new_tokenizer(train: Text, recipe: Recipe) -> Any:
 
 def new_network(recipe: Recipe, tokenizer: Any, n_train_tokens: int, device: torch.device) -> Any:
     width, n_weights = recipe.width, 12 * recipe.layers * recipe.width**2
-    floats_a_token = 24 * recipe.layers * width + 3 * len(tokenizer)
+    floats_per_token = 24 * recipe.layers * width + 3 * len(tokenizer)
     require_memory(
         20 * (n_weights + width * len(tokenizer))
-        + 2 * recipe.batch * recipe.window * floats_a_token,
+        + 2 * recipe.batch * recipe.window * floats_per_token,
         "Training this model",
         "Lower estimator.batch, window, width or layers.",
         free_bytes(device),

@@ -12,11 +12,11 @@ class Recipe:
     width: int
     vocabulary: int
     window: int
-    """A segment, which is half of it, and the memory before that."""
+    """Its second half is the segment being trained on, and its first half the KV cache."""
     batch: int
-    """Segments in a step."""
+    """The number of segments in an optimiser step."""
     tokens: int
-    """Read in all, unless that would pass over the text more than `epochs` times."""
+    """The training budget, unless that would pass over the text more than `epochs` times."""
     epochs: int
     learning_rate: float
     architecture: str = "transformer"

@@ -21,7 +21,7 @@ class State:
     optimizers: list[Any]
     best: list[Tensor] = field(default_factory=list)
     history: list[tuple[int, float]] = field(default_factory=list)
-    """Tokens trained on, and the bits a token on the validation text then."""
+    """Pairs of the tokens trained on so far and the validation bits per token."""
     n_rounds: int = 0
     seconds: float = 0.0
 

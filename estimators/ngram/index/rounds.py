@@ -117,9 +117,7 @@ def _read_keys(
         common = symbols_before[U64(leading_zeros(key ^ previous))]
         # Adding all ones to a symbol's low bits carries into its top bit unless they are 0.
         boundaries = ~(((key & low_bits) + low_bits) | key) & top_bits
-        if (
-            boundaries and suffix_length[rank] > depth
-        ):  # Unless it ended within the lead.
+        if boundaries and suffix_length[rank] > depth:  # Unless it ended within the lead.
             length = symbols_before[leading_zeros(boundaries)]
             suffix_length[rank] = depth + length
             common = min(common, length)
