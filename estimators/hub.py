@@ -41,15 +41,12 @@ class Loaded:
     __fspath__ = __str__  # Which is how a record holds it.
 
     def fingerprint(self) -> str:
-        """Taken afresh each time, since the program may have trained it since."""
-        import torch
+        """Return a fresh digest each time, since the program may have changed the model."""
+        from .neural.loading.fingerprint import fingerprint
 
         rules = getattr(self.tokenizer, "backend_tokenizer", None)
         words = rules.to_str() if rules else str(sorted(self.tokenizer.get_vocab().items()))
-        digest = hashlib.sha256((self.network.config.to_json_string() + words).encode())
-        for weights in self.network.state_dict().values():
-            digest.update(weights.cpu().contiguous().view(-1).view(torch.uint8).numpy())
-        return digest.hexdigest()
+        return fingerprint(self.network, words)
 
 
 ModelName = str | os.PathLike[str] | Loaded

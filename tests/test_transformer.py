@@ -3,6 +3,7 @@ import shutil
 from pathlib import Path
 
 import naive
+import pandas as pd
 import pytest
 import tiny_models
 import torch
@@ -13,7 +14,6 @@ from torch.utils._python_dispatch import TorchDispatchMode
 import entrolab
 from entrolab import EntrolabError
 from entrolab.estimators import Transformer
-from entrolab.estimators.neural.fast_paths import cpu_kernels, patches
 from entrolab.estimators.neural.scoring import heads, windows
 
 
@@ -220,31 +220,21 @@ def test_reference_values(data, hub, model, n_tokens, long_context, short_contex
         assert (found.n_units, found.bits) == (n_tokens, pytest.approx(bits, rel=1e-4))
 
 
-@pytest.mark.parametrize("architecture", ["gpt2", "llama"])
-def test_the_fast_paths_are_taken(tmp_path, architecture):
-    used = row("a", tiny_models.save(tmp_path, architecture), device="cpu").shortcuts
-    used = used.replace("onednn_matmul ", "")
-    assert used == "linear fuse_gelu trim_last_layer skip_masked_keys"
+def test_the_guides_last_window_on_wikitext_costs_what_gpt2s_own_loss_says(data, hub):
+    """The guide's 29.94 takes minutes. A token more or less anywhere would shift this window."""
+    from transformers import AutoTokenizer
 
-
-def test_a_fast_path_that_changes_the_answer_is_undone(tiny_model, monkeypatch):
-    monkeypatch.setattr(patches, "_gelu", lambda _, values: torch.relu(values))
-    expected = naive.transformer_bits(tiny_models.load(tiny_model), b"zebra", END, 16, 8)
-    found = row("zebra", tiny_model)
-    assert "fuse_gelu" not in found.shortcuts
-    assert found.bits == pytest.approx(sum(expected))
-
-
-def test_cpu_kernels_equal_torch_in_float64():
-    values = torch.randn(300, 37, generator=torch.Generator().manual_seed(0)) * 30
-    peaks, sums = torch.full([37], -3e38), torch.zeros(37)
-    for part in values.split(128):
-        cpu_kernels.add_exponentials(part.numpy(), peaks.numpy(), sums.numpy())
-    assert torch.allclose(peaks.double() + sums.log(), values.double().logsumexp(0), 0, 1e-6)
-    values = torch.cat([values.flatten(), torch.linspace(-6, 6, 999)])
-    expected = torch.nn.functional.gelu(values.double(), approximate="tanh")
-    cpu_kernels.gelu_in_place(values.numpy())
-    assert torch.allclose(values.double(), expected, 3e-7, 1e-7)
+    name = hub("openai-community/gpt2")
+    table = data("wikitext-2-raw/test-00000-of-00001.parquet")
+    ids = AutoTokenizer.from_pretrained(name).encode("\n\n".join(pd.read_parquet(table).text))
+    assert len(ids) == 287_644
+    inputs = torch.tensor([ids[280 * 1024 :]])
+    with torch.no_grad():
+        nats = tiny_models.load(name)(inputs, labels=inputs).loss.item()
+    estimator = Transformer(name, protocol="hf_guide", stride=1024, shard=280, shards=281)
+    [found] = estimates(entrolab.load_corpus("wikitext2_guide"), estimator)
+    assert found.n_units == inputs.numel() - 1
+    assert found.bits / found.n_units == pytest.approx(nats / math.log(2), rel=1e-5)
 
 
 @pytest.mark.parametrize("architecture", ["llama", "gpt_neox", "gemma2", "cohere"])

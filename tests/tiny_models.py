@@ -64,6 +64,23 @@ def load(folder):
     return AutoModelForCausalLM.from_pretrained(folder).eval()
 
 
+def with_lora(network, targets=("q_proj", "v_proj"), size=0.3, name="default", **options):
+    """The network under a random adapter."""
+    import peft
+    import torch
+
+    torch.manual_seed(len(name))
+    config = peft.LoraConfig(r=2, target_modules=list(targets), task_type="CAUSAL_LM", **options)
+    if isinstance(network, peft.PeftModel):
+        network.add_adapter(name, config)
+    else:
+        network = peft.get_peft_model(network, config, name)
+    for key, weights in network.named_parameters():
+        if f"lora_B.{name}" in key:
+            weights.data.normal_(std=size)
+    return network.eval()
+
+
 def of_words(architecture):
     """A masked or encoder-decoder model, and its tokenizer."""
     import torch

@@ -15,9 +15,10 @@ from entrolab.arrays import Floats, Ints
 from entrolab.runtime.machine import require_memory
 
 from ...subwords import Tokens
+from ..fast_paths.patches import UNSUITABLE
 from ..loading.model import LanguageModel
 from ..scoring.batches import as_bits, computing, on_device, target_ids
-from ..scoring.heads import UNSUITABLE, cache_options, nats_of
+from ..scoring.heads import cache_options, nats_of
 from ..scoring.scorer import Scorer
 from ..scoring.windows import Window
 

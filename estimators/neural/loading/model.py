@@ -14,16 +14,16 @@ from entrolab.runtime.machine import require_memory
 
 from ...hub import Source, loading
 from ...subwords import Subwords
-from ..scoring.heads import Batch, Loss, choose_loss, plain
+from ..scoring.heads import Batch, Head, choose_head, nats_of, own_logits
 
 _CONTEXT_KEYS = ("max_position_embeddings", "n_positions", "max_seq_len", "seq_length")
 PROBE_TOKENS = 12
 
 Family = Literal["causal", "masked", "seq2seq"]
 _CLASSES = {
-    "causal": "AutoModelForCausalLM",
-    "masked": "AutoModelForMaskedLM",
-    "seq2seq": "AutoModelForSeq2SeqLM",
+    "causal": ("AutoModelForCausalLM", "MODEL_FOR_CAUSAL_LM_MAPPING"),
+    "masked": ("AutoModelForMaskedLM", "MODEL_FOR_MASKED_LM_MAPPING"),
+    "seq2seq": ("AutoModelForSeq2SeqLM", "MODEL_FOR_SEQ_TO_SEQ_CAUSAL_LM_MAPPING"),
 }
 _WHICH = "estimator=transformer takes models like GPT-2, masked like BERT, and seq2seq like T5."
 
@@ -34,7 +34,7 @@ class LanguageModel:
     subwords: Subwords
     probe: torch.Tensor
     """Two short rows of random tokens, on which every fast path is checked."""
-    loss: Loss
+    head: Head
     fast_paths: list[str]
     classes: torch.Tensor | None = None
     """Sets of tokens whose total probability is wanted too, as masks over the vocabulary."""
@@ -82,8 +82,7 @@ class LanguageModel:
         with torch.inference_mode():
             if family == "causal":
                 _require_causal(network, probe)
-            source = probe.flip(1) if family == "seq2seq" else None
-            return cls(network, subwords, probe, *choose_loss(network, probe, source))
+            return cls(network, subwords, probe, *choose_head(network, probe, family))
 
     @property
     def columns(self) -> tuple[int, ...]:
@@ -164,13 +163,13 @@ def _read_network(
 
     from . import lstm  # noqa: F401 (it registers itself)
 
-    loader = getattr(transformers, _CLASSES[family])
+    loader, configs = (getattr(transformers, name) for name in _CLASSES[family])
     transformers.logging.disable_progress_bar()
     with loading(source.name):
         config = transformers.AutoConfig.from_pretrained(
             source.name, trust_remote_code=remote_code, **source.arguments
         )
-        if not remote_code and type(config) not in loader._model_mapping:
+        if not remote_code and type(config) not in configs:
             raise EntrolabError(f"{source.name} is no {family} language model. {_WHICH}")
         with torch.device("meta"):  # Its size is known before any weights are downloaded.
             shell = loader.from_config(config, trust_remote_code=remote_code)
@@ -201,7 +200,8 @@ def _require_causal(network: Any, probe: torch.Tensor) -> None:
     half = probe.shape[1] // 2
     inputs = torch.stack([probe[0], torch.cat([probe[0, :half], probe[1, half:]])])
     scored = (torch.arange(probe.shape[1], device=probe.device) < half).expand(2, -1)
-    nats = plain(network, Batch(inputs, scored, probe[[1, 1]][scored])).view(2, half)
+    batch = Batch(inputs, scored, probe[[1, 1]][scored])
+    nats = nats_of(own_logits(network, batch), batch.targets).view(2, half)
     if not nats.isfinite().all():
         raise EntrolabError("This model's scores are not finite. Try estimator.dtype=float32.")
     if (nats[0] - nats[1]).abs().max() > (1e-3 if network.dtype == torch.float32 else 0.2):

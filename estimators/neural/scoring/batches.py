@@ -80,6 +80,8 @@ def _is_unscored(window: Window, bits: Floats) -> bool:
 
 
 def _batch_tokens(model: LanguageModel) -> int:
+    if model.head.way == "plain":
+        return min(model.head.slice_rows, CPU_BATCH_TOKENS)
     if model.device.type == "cpu":
         return CPU_BATCH_TOKENS
     if model.device.type != "cuda":
@@ -131,7 +133,7 @@ def _scores(
     targets = np.concatenate([np.arange(window.first, window.end) for window in windows])
     rows = on_device(model, inputs), on_device(model, scored)
     batch = Batch(*rows, target_ids(model, ids, targets), cache, model.classes)
-    return targets, as_bits(model.loss(batch))
+    return targets, as_bits(model.head.loss(batch))
 
 
 def run_blocks(model: LanguageModel, blocks: list[Block], bits: Floats, context: Context) -> None:

@@ -1,26 +1,33 @@
 """From token ids to the cost of the targets, without holding window × vocabulary logits.
 
-There are three ways, each slower and more general than the one before. The first that agrees with
-the model's own forward pass on a probe is used.
+There are three ways, each slower and more general than the one before: `linear` where the logits
+are just the output layer's, `replayed` where the model caps or scales them, and `plain`. The first
+that agrees with the model's own forward pass on a probe is used.
 """
 
 import inspect
 from collections.abc import Callable
 from contextlib import suppress
 from contextvars import ContextVar
+from dataclasses import dataclass, replace
 from functools import partial
-from typing import Any, NamedTuple
+from typing import Any, Literal, NamedTuple
 
 import torch
 from torch import Tensor
+from transformers import DynamicCache, PreTrainedModel
 
 from ..fast_paths.matmul import fast_linear, is_cpu_float32
-from ..fast_paths.patches import FAST_PATHS, scored_positions
+from ..fast_paths.patches import (
+    TOLERANCE,
+    UNSUITABLE,
+    apply_fast_paths,
+    is_plain_linear,
+    scored_positions,
+)
 
 LOGITS_AT_ONCE = 1 << 25
 CPU_LOGITS_AT_ONCE = 1 << 18  # Small enough to stay in the cache.
-UNSUITABLE = (AttributeError, IndexError, KeyError, RuntimeError, TypeError, ValueError)
-"""What an architecture may raise when it is not built as a fast path assumes."""
 
 
 class Batch(NamedTuple):
@@ -43,9 +50,6 @@ class Batch(NamedTuple):
         return self._replace(inputs=self.inputs[rows, :n_tokens], source=source, cache=cache)
 
 
-Loss = Callable[[Batch], Tensor]
-"""Returns each target's negative log-likelihood in nats, as float32."""
-
 Swap = Callable[[Tensor], Tensor]
 _swap: ContextVar[Swap | None] = ContextVar("swap", default=None)
 
@@ -62,7 +66,9 @@ def _before_head(_: Any, arguments: tuple[Tensor, ...]) -> tuple[Tensor, ...]:
 def cache_options(network: Any, cache: Any) -> dict[str, Any]:
     if cache is None:
         return {"use_cache": False}
-    is_renamed = "cache" in inspect.signature(network.forward).parameters  # Within transformers 5.
+    models = (module for module in network.modules() if isinstance(module, PreTrainedModel))
+    # The argument was renamed within transformers 5.
+    is_renamed = any("cache" in inspect.signature(model.forward).parameters for model in models)
     return {"use_cache": True, "cache" if is_renamed else "past_key_values": cache}
 
 
@@ -90,7 +96,8 @@ def _hidden(network: Any, batch: Batch) -> Tensor:
         with scored_positions(batch.scored):
             _forward(network, batch, stop)
     except _ReachedHeadError as reached:
-        return reached.args[0][batch.scored]
+        hidden = reached.args[0]
+        return hidden[batch.scored.to(hidden.device)]
     raise ValueError("The model does not call its output layer.")
 
 
@@ -105,11 +112,46 @@ def nats_of(logits: Tensor, targets: Tensor, classes: Tensor | None = None) -> T
     return torch.cat([nats, *totals], dim=1)
 
 
-def linear(network: Any, batch: Batch) -> Tensor:
-    """Return the losses of a model whose logits are its output layer's, a slice at a time."""
-    head, hidden = network.get_output_embeddings(), _hidden(network, batch)
-    if not is_cpu_float32(hidden) or batch.classes is not None:
-        return _by_rows(head, hidden, batch, len(head.weight))
+@dataclass(frozen=True, eq=False)
+class Head:
+    """Divides a forward pass at the output layer, so that logits can be made a slice at a time."""
+
+    network: Any
+    way: Literal["linear", "replayed", "plain"]
+    n_logits: int
+
+    @property
+    def slice_rows(self) -> int:
+        return max(1, LOGITS_AT_ONCE // self.n_logits)
+
+    def states(self, batch: Batch) -> Tensor:
+        """Return the last hidden states of the scored positions, or in the plain way the logits."""
+        return (own_logits if self.way == "plain" else _hidden)(self.network, batch)
+
+    def logits(self, states: Tensor, batch: Batch) -> Tensor:
+        if self.way == "replayed":  # A one-token pass, with the real states swapped in.
+            return _forward(self.network, batch.rows(slice(1), 1), lambda _: states[None])[0]
+        return states if self.way == "plain" else self.network.get_output_embeddings()(states)
+
+    def loss(self, batch: Batch) -> Tensor:
+        """Return each target's negative log-likelihood in nats, as float32."""
+        states = self.states(batch)
+        if self.way == "linear" and is_cpu_float32(states) and batch.classes is None:
+            return _loss_by_vocabulary_slice(self.network.get_output_embeddings(), states, batch)
+        parts = zip(
+            states.split(self.slice_rows), batch.targets.split(self.slice_rows), strict=True
+        )
+        return torch.cat([nats_of(self.logits(rows, batch), t, batch.classes) for rows, t in parts])
+
+
+def own_logits(network: Any, batch: Batch) -> Tensor:
+    """Return the scored positions' logits from the whole forward pass, a window at a time."""
+    rows = (_forward(network, batch.rows(slice(i, i + 1)))[0] for i in range(len(batch.inputs)))
+    # A prompt-tuned model puts positions of its own first.
+    return torch.cat([row[-len(m) :][m] for row, m in zip(rows, batch.scored, strict=True)])
+
+
+def _loss_by_vocabulary_slice(layer: Any, hidden: Tensor, batch: Batch) -> Tensor:
     from ..fast_paths.cpu_kernels import add_exponentials
 
     width = max(256, CPU_LOGITS_AT_ONCE // len(hidden))
@@ -117,76 +159,52 @@ def linear(network: Any, batch: Batch) -> Tensor:
     wanted = batch.targets.view(len(hidden), -1).T
     chosen = torch.zeros(wanted.shape)
     hidden = hidden.T.contiguous().T  # Laid out by columns, as each product reads it.
-    for start in range(0, len(head.weight), width):
-        logits = fast_linear(head.weight[start : start + width], hidden)
-        if head.bias is not None:
-            logits += head.bias[start : start + width, None]
+    for start in range(0, len(layer.weight), width):
+        logits = fast_linear(layer.weight[start : start + width], hidden)
+        if layer.bias is not None:
+            logits += layer.bias[start : start + width, None]
         add_exponentials(logits.numpy(), peaks.numpy(), sums.numpy())
         here = logits.gather(0, (wanted - start).clamp(0, len(logits) - 1))
         chosen = torch.where(wanted >= start, here, chosen)
     return (peaks - chosen + sums.log()).T.reshape(batch.targets.shape)
 
 
-def replayed(network: Any, batch: Batch) -> Tensor:
-    """Return the losses of a model that caps or scales its logits, a few positions at a time.
-
-    A one-token pass is run for each, and the real hidden states are swapped in at the output layer.
-    """
-
-    def head(rows: Tensor) -> Tensor:
-        return _forward(network, batch.rows(slice(1), 1), lambda _: rows[None])[0]
-
-    n_vocabulary = len(network.get_output_embeddings().weight)
-    return _by_rows(head, _hidden(network, batch), batch, n_vocabulary)
-
-
-def _by_rows(head: Swap, hidden: Tensor, batch: Batch, n_vocabulary: int) -> Tensor:
-    n_rows = max(1, LOGITS_AT_ONCE // n_vocabulary)
-    parts = zip(hidden.split(n_rows), batch.targets.split(n_rows), strict=True)
-    return torch.cat([nats_of(head(rows), wanted, batch.classes) for rows, wanted in parts])
-
-
-def plain(network: Any, batch: Batch) -> Tensor:
-    """Return the losses from the model's whole forward pass, a window at a time."""
-    wanted = batch.targets.split(batch.scored.sum(1).tolist())
-    logits = (_forward(network, batch.rows(slice(i, i + 1)))[0] for i in range(len(wanted)))
-    rows = zip(logits, batch.scored, wanted, strict=True)
-    return torch.cat([nats_of(row[scored], t, batch.classes) for row, scored, t in rows])
-
-
 def _is_linear(network: Any, batch: Batch) -> bool:
     """Large hidden states are tried too, since a soft cap hardly shows on small logits."""
-    head, hidden = network.get_output_embeddings(), _hidden(network, batch)
+    layer, hidden = network.get_output_embeddings(), _hidden(network, batch)
+    if not is_plain_linear(layer) or layer.weight.device != batch.inputs.device:
+        return False
     hidden = torch.cat([hidden, 1000 * hidden])[None]
-    direct = torch.nn.functional.linear(hidden, head.weight, head.bias).float()
+    direct = torch.nn.functional.linear(hidden, layer.weight, layer.bias).float()
     own = _forward(network, batch.rows(slice(1), 1), lambda _: hidden).float()
     return own.shape == direct.shape and torch.allclose(own, direct, rtol=1e-5, atol=1e-6)
 
 
-def choose_loss(network: Any, probe: Tensor, source: Tensor | None) -> tuple[Loss, list[str]]:
-    """Apply the fast paths that pass the probe. Return the loss function and their names."""
+def choose_head(network: Any, probe: Tensor, family: str) -> tuple[Head, list[str]]:
+    """Apply the fast paths that pass the probe. Return the head, and the names of all in use."""
     scored = torch.ones_like(probe, dtype=torch.bool)
     scored[:, : probe.shape[1] // 3] = False
+    source = probe.flip(1) if family == "seq2seq" else None
     batch = Batch(probe, scored, probe.flip(0)[scored], source=source)
-    expected = plain(network, batch)
-    tolerance = max(1e-4, 4 * torch.finfo(network.dtype).eps)
-
-    def agrees(way: Callable[[Any, Batch], Tensor]) -> bool:
-        with suppress(*UNSUITABLE):
-            return torch.allclose(way(network, batch), expected, rtol=tolerance, atol=tolerance)
-        return False
-
-    chosen = plain
+    logits = own_logits(network, batch)
+    head, expected = Head(network, "plain", logits.shape[1]), nats_of(logits, batch.targets)
+    tolerance = max(TOLERANCE, 4 * torch.finfo(network.dtype).eps)
     with suppress(*UNSUITABLE):
         network.get_output_embeddings().register_forward_pre_hook(_before_head)
-        way = linear if _is_linear(network, batch) else replayed
-        chosen = way if agrees(way) else plain
-    used = [chosen.__name__]
-    for fast_path in FAST_PATHS:
-        with suppress(*UNSUITABLE):
-            undo = fast_path(network)
-            if agrees(chosen):
-                used.append(fast_path.__name__)
-            else:
-                undo()
-    return partial(chosen, network), used
+        sliced = replace(head, way="linear" if _is_linear(network, batch) else "replayed")
+        if torch.allclose(sliced.loss(batch), expected, tolerance, tolerance):
+            head = sliced
+
+    def cached_loss() -> Tensor:
+        cache, n_cached = DynamicCache(), probe.shape[1] // 3
+        _forward(network, Batch(probe[:1, :n_cached], scored, probe, cache))
+        return head.loss(
+            Batch(probe[:1, n_cached:], scored[:1, n_cached:], probe[1, n_cached:], cache)
+        )
+
+    passes: list[Callable[[], Tensor]] = [partial(head.loss, batch)]
+    with suppress(*UNSUITABLE):
+        if family == "causal":
+            cached_loss()  # Not every model takes a cache.
+            passes.append(cached_loss)
+    return head, [head.way, *apply_fast_paths(network, lambda: torch.cat([p() for p in passes]))]

@@ -15,7 +15,8 @@ from transformers import DynamicCache
 
 from entrolab.errors import EntrolabError
 
-from .heads import UNSUITABLE, cache_options
+from ..fast_paths.patches import UNSUITABLE
+from .heads import cache_options
 
 
 def _rotated_back(network: Any, keys: Tensor, shift: int) -> Tensor:

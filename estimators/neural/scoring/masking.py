@@ -46,7 +46,7 @@ def masked_bits(
             hidden = (seen >= at) & (d.words[seen] == d.words[at]) if whole_word else scored[row]
             inputs[row] = np.where(hidden, mask, d.ids[seen])
         arrays = (on_device(model, array) for array in (inputs, scored, wanted))
-        return targets, as_bits(model.loss(Batch(*arrays)))
+        return targets, as_bits(model.head.loss(Batch(*arrays)))
 
     # Rows of one length need no padding, which a masked model would have to be told to ignore.
     bits, blocks = context.checkpoint.resume((len(owners),)), list[Block]()

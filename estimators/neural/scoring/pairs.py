@@ -39,7 +39,7 @@ def pair_bits(
         )
         batch = Batch(inputs, scored, labels[scored], source=on_device(model, sources))
         places = np.concatenate([np.arange(edges[i], edges[i + 1]) for i in chosen])
-        return places, as_bits(model.loss(batch))
+        return places, as_bits(model.head.loss(batch))
 
     bits, blocks = context.checkpoint.resume((int(edges[-1]),)), list[Block]()
     bands = (np.log(lengths[:, 0]) / np.log(LENGTH_STEP)).astype(np.int64)
