@@ -10,6 +10,7 @@ corpus:
   train_fraction: 1.0  # Train on only this share of the training split.
 
 results_dir: results/runs
+labels: {}  # Columns of your own, as in labels.step=500. They are not in the signature.
 force: false  # Run a job even if its record exists.
 
 hydra:

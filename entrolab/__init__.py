@@ -4,16 +4,14 @@ from entrolab.analysis.comparison import Difference, compare
 from entrolab.analysis.conversions import Sizes, convert
 from entrolab.analysis.extrapolation import extrapolate
 from entrolab.analysis.surprisal import breakdown, memorised, surprisal
-from entrolab.analysis.tendencies import tendencies
-from entrolab.context import Context
-from entrolab.corpora import Corpus, load_corpus
+from entrolab.corpora import Corpus
+from entrolab.corpora.loading import load_corpus
 from entrolab.corpora.text import Text
 from entrolab.errors import EntrolabError
-from entrolab.estimates import Estimate, Spans
-from entrolab.estimator import Estimator, Identity
-from entrolab.frame import load_results
-from entrolab.jobs import estimate
+from entrolab.estimator import Context, Estimate, Estimator, Identity, Spans
 from entrolab.reports.formats import report
+from entrolab.reports.tendencies import tendencies
+from entrolab.results import estimate, load_results
 
 __all__ = [
     "Context",

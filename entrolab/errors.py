@@ -10,6 +10,12 @@ _CREDENTIALS = (
     (re.compile(r"(://[^\s?]+)\?[^\s'\")]+"), r"\1"),  # Signed addresses keep them in the query.
     (re.compile(r"\bhf_[A-Za-z0-9]{20,}|(?<=Bearer )\S+"), "…"),
 )
+_CONTROL = re.compile(r"[\x00-\x1f\x7f-\x9f\ud800-\udfff]")
+
+
+def printable(text: str) -> str:
+    """Spell out control characters, so that a terminal does not obey them."""
+    return _CONTROL.sub(lambda found: repr(found[0])[1:-1], text)
 
 
 def without_credentials(text: str) -> str:
@@ -26,12 +32,12 @@ class EntrolabError(Exception):
 
 
 def first_line(error: BaseException) -> str:
-    """The gist of another library's error."""
+    """Return the gist of another library's error."""
     return without_credentials(str(error)).strip().split("\n")[0] or type(error).__name__
 
 
 def alternatives(typed: object, known: Iterable[str]) -> str:
-    """A sentence that offers the nearest known name, and lists them all."""
+    """Return a sentence that offers the nearest known name, and lists them all."""
     names = sorted(known)
     near = difflib.get_close_matches(str(typed), names, n=1)
     guess = f"Did you mean {near[0]}? " if near else ""

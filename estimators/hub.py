@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import Any
 
 from entrolab.errors import EntrolabError, first_line
-from entrolab.records import file_digest
+from entrolab.runtime.digests import file_digest
 
 _MODEL_FILES = (".json", ".safetensors", ".txt", ".model", ".tiktoken", ".py")
 

@@ -3,8 +3,8 @@
 import numpy as np
 
 from entrolab.arrays import Ints, Mask
-from entrolab.context import Context
 from entrolab.corpora.text import Text
+from entrolab.estimator import Context
 
 from .compiled import even_ranges, kernel
 

@@ -1,16 +1,14 @@
 """Reading the training text first, for estimators that learn as they go."""
 
-from typing import Any
-
-from entrolab.context import Context
 from entrolab.corpora import Corpus
 from entrolab.errors import EntrolabError
+from entrolab.estimator import Context
 
 MOST_REREAD_BYTES = 10**9
 
 
 def primer(corpus: Corpus, split: str, reach: int | None = None) -> bytes:
-    """The training text, or its last `reach` bytes. It is read again before each document."""
+    """Return the training text, or its last `reach` bytes, to read before each document."""
     data, n_documents = corpus.split("train").data, corpus.split(split).n_documents
     data = data if reach is None else data[-reach:]
     if (n_documents - 1) * len(data) > MOST_REREAD_BYTES:
@@ -22,9 +20,7 @@ def primer(corpus: Corpus, split: str, reach: int | None = None) -> bytes:
     return data
 
 
-def priming_details(corpus: Corpus, split: str, primed: bool, context: Context) -> dict[str, Any]:
-    if not primed:
-        return {}
+def primer_overlap(corpus: Corpus, split: str, context: Context) -> float:
     from .overlap import train_overlap
 
-    return {"train_overlap": train_overlap(corpus.split("train"), corpus.split(split), context)}
+    return train_overlap(corpus.split("train"), corpus.split(split), context)

@@ -16,9 +16,9 @@ from typing import Any
 import numpy as np
 
 from entrolab.arrays import Floats, Ints
-from entrolab.context import Context
 from entrolab.corpora.text import Text
 from entrolab.errors import EntrolabError
+from entrolab.estimator import Context
 
 from .hub import Source, loading
 

@@ -87,7 +87,7 @@ def _run(arguments: Sequence[str]) -> int:
     from .summary import summarise
 
     summarise(sweep, outcomes)
-    return int(any(outcome.failed for outcome in outcomes))
+    return int(any(outcome.record.failure for outcome in outcomes))
 
 
 def entry_point() -> None:

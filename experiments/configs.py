@@ -20,7 +20,7 @@ from hydra.types import RunMode
 from omegaconf import DictConfig, OmegaConf
 from omegaconf.errors import OmegaConfBaseException
 
-from entrolab.corpora import Corpus, build, build_corpus
+from entrolab.corpora.loading import build, build_corpus
 from entrolab.errors import EntrolabError, first_line, require_choice
 from entrolab.estimator import Estimator
 
@@ -96,7 +96,7 @@ class Configs:
             raise EntrolabError(f"{group}/{name}.yaml must hold keys and values, not a list.")
         return found.config
 
-    def build(self, overrides: Sequence[str]) -> tuple[Corpus, Estimator]:
+    def build(self, overrides: Sequence[str]) -> tuple[Any, Estimator]:
         config = self.compose(overrides)
         with plain_errors():
             corpus, estimator = (

@@ -4,7 +4,7 @@ import re
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 
-from entrolab.reports.escaping import printable
+from entrolab.errors import printable
 
 Answer = dict[str, str]
 

@@ -1,5 +1,6 @@
 """Handing a sweep's jobs to one of Hydra's launchers."""
 
+import time
 from contextlib import suppress
 from functools import partial
 from pathlib import Path
@@ -10,14 +11,15 @@ from hydra.types import HydraContext
 from omegaconf import DictConfig
 
 from entrolab.errors import EntrolabError, first_line, require_flag
+from entrolab.records.store import Store, Stored
 from entrolab.runtime.machine import available_cores
 
 from .configs import Configs, plain_errors
-from .runner import Outcome, Workers, release, run_job
+from .runner import Workers, release, run_job
 from .sweep import Sweep
 
 
-def launch(configs: Configs, sweep: Sweep) -> list[Outcome]:
+def launch(configs: Configs, sweep: Sweep) -> list[Stored]:
     config = configs.compose(sweep.launch_overrides)
     require_flag("force", config.force)
     results_dir = Path(str(config.results_dir)).expanduser().absolute()
@@ -28,14 +30,18 @@ def launch(configs: Configs, sweep: Sweep) -> list[Outcome]:
     name = config.hydra.runtime.choices["hydra/launcher"]
     n_jobs = len(sweep.jobs)
     workers = Workers(
-        n_jobs, _threads_each(name, config, n_jobs), name != "basic", configs.own_folder
+        n_jobs,
+        _threads_each(name, config, n_jobs),
+        name != "basic",
+        configs.own_folder,
+        time.time(),
     )
     context = HydraContext(configs.loader, Callbacks(config))
     try:
         with plain_errors():
             launcher = Plugins.instance().instantiate_launcher(
                 hydra_context=context,
-                task_function=partial(run_job, results_dir, workers),
+                task_function=partial(run_job, Store(results_dir), workers),
                 config=config,
             )
             return [job.return_value for job in launcher.launch(sweep.jobs, initial_job_idx=0)]

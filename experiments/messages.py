@@ -2,7 +2,7 @@
 
 import sys
 
-from entrolab.reports.escaping import printable
+from entrolab.errors import printable
 
 
 def say(message: str) -> None:

@@ -58,6 +58,9 @@ def _parse_setting(word: str, may_sweep: bool) -> Setting:
             "whole setting, as in 'corpus.path=My book.txt'. entrolab --help shows examples."
         )
     key, value, head = parts["key"], parts["value"], parts["prefix"] + parts["key"]
+    if key.startswith("labels.") and not parts["prefix"]:
+        head = f"++{key}"
+        word = f"{head}={value}"
     if key in TEXT_KEYS and value not in (None, "null"):
         texts = _texts(key, value, may_sweep and key != "results_dir")
         if key == "results_dir":  # Hydra makes a folder there too, and would take ~ as a name.

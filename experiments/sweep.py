@@ -13,6 +13,7 @@ from .overrides import Setting, parse_settings
 from .studies import Study, read_study
 
 Job = tuple[str, ...]
+OF_JOBS = (*GROUPS, "labels")
 
 
 @dataclass(frozen=True)
@@ -33,7 +34,7 @@ def plan_sweep(configs: Configs, words: Sequence[str], multirun: bool) -> Sweep:
         study = read_study(configs, _only(chosen).partition("=")[2])
         common, *own_settings = (_unless_replaced(s, typed) for s in (study.common, *study.jobs))
     general = common | typed
-    shared = {key: _only(s) for key, s in general.items() if _group(key) not in GROUPS}
+    shared = {key: _only(s) for key, s in general.items() if _group(key) not in OF_JOBS}
     if "hydra/sweeper" in shared:
         raise EntrolabError("entrolab expands sweeps itself, so it takes no hydra/sweeper.")
     launcher = shared.get("hydra/launcher", "=basic").partition("=")[2]
@@ -47,7 +48,7 @@ def plan_sweep(configs: Configs, words: Sequence[str], multirun: bool) -> Sweep:
     planner = _Planner(configs)
     jobs: list[Job] = []
     for own in own_settings:
-        if misplaced := [key for key in own if _group(key) not in GROUPS]:
+        if misplaced := [key for key in own if _group(key) not in OF_JOBS]:
             raise EntrolabError(f"{misplaced[0]} is no setting of one job. Put it under `common`.")
         jobs += planner.expand(common | own | typed, must_apply=own)
     _require_used({key: s for key, s in general.items() if key not in shared}, planner.known)
@@ -119,4 +120,6 @@ def _require_used(settings: dict[str, Setting], keys: set[str]) -> None:
 
 def _applies(setting: Setting, keys: set[str]) -> bool:
     top = ".".join(setting.key.split(".")[:2])
+    if _group(setting.key) == "labels":
+        return True
     return _group(setting.key) in GROUPS and "." in top and (setting.adds_key or top in keys)

@@ -157,7 +157,7 @@ def test_yaml_and_python_have_the_same_settings_and_defaults(run, name):
 
     import yaml
 
-    from entrolab.corpora import build
+    from entrolab.corpora.loading import build
 
     config = yaml.safe_load(run(f"estimator={name}", "--cfg")[1])["estimator"]
     estimator = build("estimator", config)

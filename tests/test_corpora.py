@@ -1,3 +1,6 @@
+from itertools import pairwise
+
+import numpy as np
 import pandas as pd
 import pytest
 from hypothesis import given
@@ -67,11 +70,14 @@ def test_many_documents_are_cut_between_them(documents):
 @given(st.lists(st.binary(min_size=1), min_size=1), st.integers(0, 100))
 def test_sizes_add_up_over_any_cut(documents, cut):
     text = Text.of(documents)
-    ranges = [(0, len(text))] if not 0 < cut < len(text) else [(0, cut), (cut, len(text))]
-    assert sum(text.count_words(*r, False) for r in ranges) == sum(
-        len(d.split()) for d in documents
-    )
-    assert sum(text.count_chars(*r) for r in ranges) == sum(b & 0xC0 != 0x80 for b in text.data)
+    edges = np.unique([0, min(cut, len(text)), len(text)])
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr("entrolab.corpora.text.CHUNK_BYTES", 7)
+        n_bytes, n_chars, n_words = text.sizes(edges, False)
+    parts = [text.data[start:end] for start, end in pairwise(edges)]
+    assert n_bytes.tolist() == [len(part) for part in parts]
+    assert n_chars.tolist() == [sum(b & 0xC0 != 0x80 for b in part) for part in parts]
+    assert n_words.sum() == sum(len(d.split()) for d in documents)
 
 
 def test_splits_load_lazily(tmp_path):

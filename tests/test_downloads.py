@@ -80,8 +80,8 @@ def test_a_good_file_is_downloaded_once(server, folder, address):
     ("address", "cause"),
     [
         ("/forbidden", "403"),
-        ("/cut", "cut off after 100 of 1010"),
-        ("/wrong", "SHA-256"),
+        ("/cut", "100 bytes read, 910 more"),
+        ("/wrong", "SHA256"),
         ("/wrong.zip", "SHA-256"),
         ("/page.zip", "not a zip"),
     ],

@@ -139,7 +139,7 @@ def test_a_game_is_saved_after_each_answer_and_resumes_into_one_row(play):
     assert entrolab.load_results().bits_per_char.tolist() == [1]
     assert "human" in play("guessing", "a", "ab", "unread")[1]
     assert pd.read_csv("ranks.csv")["rank"].tolist() == [1, 2, 4, 1]
-    [row] = entrolab.load_results().itertuples()
+    [row] = entrolab.load_results().query("status == 'ok'").itertuples()
     assert (row.kind, row.order, row.bits_per_char) == ("human", 100, 1.5)
 
 

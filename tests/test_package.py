@@ -4,6 +4,7 @@ import shutil
 import subprocess
 import sys
 import zipfile
+from importlib.util import resolve_name
 from pathlib import Path
 
 import pytest
@@ -52,22 +53,50 @@ def test_an_unwritable_install_runs_elsewhere_and_caches_its_kernels(wheel, tmp_
     assert "data saved" not in second
 
 
+def imports_of(source, package):
+    """Absolute names, with each name of a `from` import, since it may be a module."""
+    for node in ast.walk(ast.parse(source)):
+        if isinstance(node, ast.Import):
+            yield from (alias.name for alias in node.names)
+        elif isinstance(node, ast.ImportFrom):
+            module = resolve_name("." * node.level + (node.module or ""), package)
+            yield from (f"{module}.{alias.name}" for alias in node.names)
+
+
+def test_relative_imports_are_seen():
+    source = "def f():\n    from ...experiments import sweep\n    from ... import reports"
+    found = list(imports_of(source, "entrolab.estimators.ngram"))
+    assert found == ["entrolab.experiments.sweep", "entrolab.reports"]
+
+
+HYDRA, COMPUTE = ("hydra", "omegaconf"), ("torch", "numba")
+ESTIMATORS, EXPERIMENTS = (
+    ("entrolab.estimators", "estimators"),
+    ("entrolab.experiments", "experiments"),
+)
+DOWNSTREAM = ("entrolab.records", "entrolab.jobs", "entrolab.analysis", "entrolab.reports")
+
+
 @pytest.mark.parametrize(
     ("folder", "forbidden"),
     [
-        ("entrolab", ("hydra", "omegaconf", "torch", "numba")),
-        ("estimators", ("hydra", "omegaconf")),
-        ("experiments", ("torch", "numba")),
+        ("entrolab", (*HYDRA, *COMPUTE, *ESTIMATORS, *EXPERIMENTS)),
+        ("estimators", (*HYDRA, *EXPERIMENTS)),
+        ("experiments", (*COMPUTE, *ESTIMATORS)),
+        ("entrolab/runtime", ("entrolab.corpora", *DOWNSTREAM)),
+        ("entrolab/corpora", DOWNSTREAM),
+        ("entrolab/records", ("entrolab.jobs", "entrolab.reports")),
+        ("entrolab/jobs", ("entrolab.reports",)),
+        ("entrolab/analysis", ("entrolab.reports",)),
     ],
 )
-def test_layers_import_only_the_core(folder, forbidden):
-    forbidden += ("entrolab.estimators", "entrolab.experiments", "estimators", "experiments")
+def test_no_layer_imports_what_it_must_not(folder, forbidden):
     imported = set()
     for file in (ROOT / folder).rglob("*.py"):
-        for node in ast.walk(ast.parse(file.read_text())):
-            if isinstance(node, ast.Import):
-                imported |= {alias.name for alias in node.names}
-            elif isinstance(node, ast.ImportFrom) and not node.level:
-                imported.add(node.module)
-    assert "entrolab.errors" in imported
-    assert not [name for name in imported if name.startswith(forbidden)]
+        top, *inner = file.parent.relative_to(ROOT).parts
+        package = ".".join([*INSTALLED_AS[top].split("/"), *inner])
+        imported |= set(imports_of(file.read_text(), package))
+    assert "entrolab.errors.EntrolabError" in imported
+    assert not [
+        name for name in imported if f"{name}.".startswith(tuple(f"{f}." for f in forbidden))
+    ]

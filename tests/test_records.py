@@ -16,7 +16,7 @@ from texts import corpus_of, prose
 
 import entrolab
 from entrolab.estimators import KneserNey, Shannon, Transformer
-from entrolab.jobs import Job
+from entrolab.jobs.job import Job
 
 CORPUS = corpus_of(train=prose(2000), test=prose(400, seed=1))
 COLUMNS = """corpus split alphabet text_sha256 estimator model unit order kind bits side_bits
@@ -83,7 +83,7 @@ def test_blocks_are_the_same_for_every_estimator(tmp_path):
     for estimator in (KneserNey("word"), KneserNey("byte")):
         entrolab.estimate(CORPUS, estimator, tmp_path)
     first, second = (json.loads(path.read_text()) for path in tmp_path.iterdir())
-    assert first["blocks"] == second["blocks"]
+    assert first["text"]["blocks"] == second["text"]["blocks"]
     assert sum(first["estimates"][0]["block_bits"]) == pytest.approx(first["estimates"][0]["bits"])
 
 

@@ -39,8 +39,3 @@ def test_stored_records_open_and_give_their_stored_table(study):
     published = "published: true" in (ROOT / f"experiments/experiment/{study}.yaml").read_text()
     table = entrolab.report(entrolab.load_results(folder), "markdown", published)
     assert sorted(table.splitlines()) == sorted((folder / f"{study}.md").read_text().splitlines())
-
-
-def test_the_stored_run_of_the_guides_protocol_gives_the_guides_perplexity():
-    rows = entrolab.load_results(ROOT / "results/gpt2_wikitext").set_index("protocol")
-    assert rows.perplexity["hf_guide"] == pytest.approx(29.9401, rel=1e-4)

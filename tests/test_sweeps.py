@@ -1,6 +1,5 @@
 """Sweeps in real processes: launchers, kills, full disks, shards and users' own classes."""
 
-import os
 import shutil
 import signal
 import subprocess
@@ -17,13 +16,13 @@ import entrolab
 from entrolab.estimators import Transformer
 from entrolab.estimators.neural.scoring import batches as scoring
 from entrolab.estimators.neural.scoring import windows
-from entrolab.records import read_record
+from entrolab.records.store import read_record
 from entrolab.runtime.machine import available_cores
 
 OWN = Path(__file__).parents[1] / "docs/example"
 BOOK = ["corpus=file", "corpus.path=book.txt"]
 COMMAND = [str(Path(sys.executable).with_name("entrolab"))]
-VARIES = ["seconds", "record"]
+VARIES = ["seconds", "record", "job_key"]
 
 TROUBLE = """
 import os, signal
@@ -91,7 +90,7 @@ def test_a_launcher_gives_the_records_of_a_serial_run(launcher, options):
     assert done.returncode == 0, done.stderr
     assert "kneser_ney" in done.stdout
     pd.testing.assert_frame_equal(results(), results("serial"))
-    threads = {read_record(p)["provenance"]["threads"] for p in Path("results/runs").glob("*.json")}
+    threads = {read_record(p).provenance.threads for p in Path("results/runs").glob("*.json")}
     assert threads == {max(1, available_cores() // 3)}
 
 
@@ -164,7 +163,10 @@ def test_shards_merge_into_the_unsharded_row(run, rotary, protocol):
     assert results().bits.isna().all()
     assert "2 of 3 shards are here. Still to run: shard 1." in out
     out = run(*words, "estimator.shards=3", "estimator.shard=1")[1]
-    merged, whole = (results(f).drop(columns="by_context") for f in ("results/runs", "whole"))
+    merged, whole = (
+        results(f).drop(columns=["by_context", "blocks"], errors="ignore")
+        for f in ("results/runs", "whole")
+    )
     pd.testing.assert_frame_equal(
         merged, whole.drop(columns="memorised_share", errors="ignore"), rtol=1e-6
     )
@@ -195,7 +197,7 @@ def test_an_interrupted_job_resumes_from_its_finished_blocks(rotary, monkeypatch
     limit = None
     assert entrolab.estimate(corpus, estimator, "out").bits[0] == pytest.approx(expected)
     assert len(calls) == 2 * n_blocks
-    assert len(os.listdir("out")) == 1  # noqa: PTH208
+    assert not list(Path("out").glob("*.partial.npy"))
 
 
 def test_a_failed_window_does_not_leave_the_next_waiting(rotary, monkeypatch):

@@ -7,9 +7,9 @@ from typing import Any
 import numpy as np
 
 from entrolab.analysis.intervals import rate_interval
-from entrolab.arrays import Floats, Ints
 from entrolab.errors import EntrolabError
-from entrolab.rows import record_of
+from entrolab.records.frame import typed_rows
+from entrolab.records.rows import BlockCosts, Row
 
 
 @dataclass(frozen=True)
@@ -26,34 +26,36 @@ class Difference:
 
 
 def compare(first: Any, second: Any) -> Difference:
-    """Each is one row of results, as a Series or a DataFrame.
+    """Return the first row less the second. Each is a Series, or a DataFrame of one row.
 
     Both are resampled by the same blocks, so what makes a passage hard for both cancels out, and
     the interval is much narrower than the rows' own.
     """
-    rows = _one(first), _one(second)
-    (bits, n_chars), (other_bits, _) = map(_blocks, rows)
-    if rows[0]["text_sha256"] != rows[1]["text_sha256"]:
+    return compare_rows(_only_row(first), _only_row(second))
+
+
+def compare_rows(first: Row, second: Row) -> Difference:
+    costs, other = _block_costs(first), _block_costs(second)
+    if first.text_sha256 != second.text_sha256:
         raise EntrolabError("These rows measure different texts, so they cannot be paired.")
-    low, high = rate_interval(bits - other_bits, n_chars, least=-math.inf)
-    if low is None or high is None:
+    # The blocks are the same, except that those of record format 1 ignore the documents' edges.
+    edges, other_edges = (np.cumsum([0, *c.sizes.n_bytes]) for c in (costs, other))
+    other_bits = np.diff(np.interp(edges, other_edges, np.cumsum([0, *other.bits])))
+    differences, n_chars = costs.bits - other_bits, np.array(costs.sizes.n_chars)
+    if (interval := rate_interval(differences, n_chars, least=-math.inf)) is None:
         raise EntrolabError("The text is too short for an interval.")
-    return Difference(float((bits - other_bits).sum() / n_chars.sum()), low, high)
+    return Difference(float(differences.sum() / n_chars.sum()), *interval)
 
 
-def _one(rows: Any) -> Any:
-    if getattr(rows, "ndim", 1) == 1:
-        return rows
-    if len(rows) != 1:
+def _only_row(results: Any) -> Row:
+    if len(rows := typed_rows(results)) != 1:
         raise EntrolabError(f"compare takes one row on each side, and was given {len(rows)}.")
-    return rows.iloc[0]
+    return rows[0]
 
 
-def _blocks(row: Any) -> tuple[Floats, Ints]:
-    record = record_of(row)
-    for estimate in record["estimates"] if record.get("status") == "ok" else ():
-        if estimate["block_bits"] and math.isclose(estimate["bits"], row["bits"], rel_tol=1e-12):
-            return np.array(estimate["block_bits"]), np.array(record["blocks"]["n_chars"])
-    raise EntrolabError(
-        f"The {row['estimator']} row has no costs by block. Only finished code lengths have them."
-    )
+def _block_costs(row: Row) -> BlockCosts:
+    if (costs := row.block_costs) is None:
+        raise EntrolabError(
+            f"The {row.estimator} row has no costs by block. Only finished code lengths have them."
+        )
+    return costs

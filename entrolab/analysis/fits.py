@@ -29,7 +29,7 @@ class Fit:
 
 
 def fit_limit(x: Floats, y: Floats, form: str) -> Fit:
-    """A is at least 0, and h lies between 0 and the highest y."""
+    """Return the best fit with A at least 0 and h between 0 and the highest y."""
     from scipy.special import stdtrit
 
     values = y if form == "power" else np.log(y)

@@ -11,7 +11,7 @@ from itertools import pairwise
 import numpy as np
 
 from entrolab.arrays import Floats, Ints, Mask
-from entrolab.estimates import Spans
+from entrolab.estimator import Spans
 
 PASSAGE_BYTES = 256
 SHORTEST_PASSAGE_BYTES = 100

@@ -1,93 +1,163 @@
-"""Where in a text the bits go: by span, word, document or a field of the documents."""
+"""Where in a text the bits go: by span, word, document or a field of the documents.
+
+Each function reads what it can from `results_dir`, and runs the job only if that is missing.
+"""
 
 import os
-from collections.abc import Iterator
-from pathlib import Path
+from collections.abc import Callable, Mapping
+from functools import partial
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from entrolab.analysis.blocks import MAX_BLOCKS
-from entrolab.analysis.intervals import rate_interval
+from entrolab.analysis.groups import groups
 from entrolab.analysis.memorisation import Passages
 from entrolab.arrays import Ints
-from entrolab.context import Context
 from entrolab.corpora import Corpus
 from entrolab.corpora.text import Text, is_space
 from entrolab.errors import EntrolabError, require_choice
-from entrolab.estimates import Estimate, Spans
-from entrolab.estimator import Estimator
-from entrolab.jobs import Job
-from entrolab.runtime.atomic import write_atomically
+from entrolab.estimator import Estimate, Estimator, Spans, WordSpanEstimator
+from entrolab.jobs.job import Job
+from entrolab.jobs.scores import corpus_of, document_totals, estimates_with_spans, scored_text
+from entrolab.records.documents import DocumentTotals, field_levels
+from entrolab.records.rows import Row, as_json
+from entrolab.records.schema import Result
+from entrolab.records.store import Store
+from entrolab.runtime.frames import save_frame
 
 if TYPE_CHECKING:
     import pandas as pd
 
-Destination = str | os.PathLike[str] | None
-_SUMMED = ["bits", "side_bits", "n_bytes", "n_chars", "n_words", "n_units"]
+PathLike = str | os.PathLike[str]
+Parts = list[tuple[Any, Any]]
+"""An estimate or its stored result, with its columns."""
+_LABELS = ("estimator", "model", "unit", "order", "kind")
+_TOTALS = ["bits", "side_bits", "n_units", "n_bytes", "n_chars", "n_words"]
 
 
 def surprisal(
-    corpus: Corpus, estimator: Estimator, by: str = "span", path: Destination = None
+    corpus: Corpus,
+    estimator: Estimator,
+    by: str = "span",
+    path: PathLike | None = None,
+    results_dir: PathLike | None = None,
 ) -> "pd.DataFrame":
-    """The cost of each of the estimator's own spans, or with `by="word"` of each word.
+    """Return the cost of each of the estimator's own spans, or with `by="word"` of each word.
 
-    `start` and `end` are byte offsets in the split. With `path` it is also saved as Parquet.
+    `start` and `end` are byte offsets in the split. With `path` it is also saved there.
     """
-    import pandas as pd
-
     require_choice("by", by, ("span", "word"))
-    frames = []
-    for labels, estimate, spans in _scored(corpus, estimator, by_word=by == "word"):
-        text, starts = spans.text, np.concatenate([[0], spans.ends[:-1]])
-        ends, bits = spans.ends, spans.bits
-        if by == "word":
-            starts, ends, bits = _by_word(spans, starts, estimate.unit)
-        frames.append(pd.DataFrame({**labels, **_located(text, starts, ends), "bits": bits}))
-    return saved(pd.concat(frames, ignore_index=True), path)
+    return _api_frame(corpus, estimator, partial(_spans, by=by), path, results_dir)
 
 
 def breakdown(
-    corpus: Corpus, estimator: Estimator, by: str = "document", path: Destination = None
+    corpus: Corpus,
+    estimator: Estimator,
+    by: str = "document",
+    path: PathLike | None = None,
+    results_dir: PathLike | None = None,
 ) -> "pd.DataFrame":
-    """Totals and rates for each document, or for each value of one of the documents' fields.
+    """Return totals and rates for each document, or for each value of one of their fields.
 
     `normalised_probability` is the geometric mean of the units' probabilities, 1 / `perplexity`.
     """
+    return _api_frame(corpus, estimator, partial(_groups, by=by), path, results_dir)
+
+
+def memorised(
+    corpus: Corpus,
+    estimator: Estimator,
+    path: PathLike | None = None,
+    results_dir: PathLike | None = None,
+) -> "pd.DataFrame":
+    """Return the passages that a model seems to know by heart, with their cost by it and zlib."""
+    return _api_frame(corpus, estimator, _passages, path, results_dir)
+
+
+def job_frame(job: Job, by: str, store: Store, columns: Mapping[str, Any]) -> "pd.DataFrame":
+    """Return the frame of any of the three, with the `columns` that tell it from other jobs'."""
+    if by == "memorised":
+        return _joined(job, _passages(job, store), columns)
+    return _joined(job, (_spans if by in ("span", "word") else _groups)(job, store, by), columns)
+
+
+def _api_frame(
+    corpus: Corpus,
+    estimator: Estimator,
+    parts: Callable[[Job, Store | None], Parts],
+    path: PathLike | None,
+    results_dir: PathLike | None,
+) -> "pd.DataFrame":
+    job = Job.plan(corpus, estimator)
+    frame = _joined(job, parts(job, None if results_dir is None else Store.at(results_dir)), {})
+    if path is not None:
+        save_frame(frame, path)
+    return frame
+
+
+def _joined(job: Job, parts: Parts, varied: Mapping[str, Any]) -> "pd.DataFrame":
     import pandas as pd
 
-    text = corpus.split(estimator.split)
+    def labelled(estimate: Estimate | Result, columns: Any) -> "pd.DataFrame":
+        values = job.identity.name, estimate.model, estimate.unit, estimate.order, estimate.kind
+        labels = {name: v for name, v in zip(_LABELS, values, strict=True) if v is not None}
+        for name, value in varied.items():
+            if name not in labels:
+                shown = as_json(value) if isinstance(value, list | dict) else value
+                labels[f"estimator.{name}" if name in columns else name] = shown
+        return pd.DataFrame({**labels, **columns})
+
+    return pd.concat([labelled(*part) for part in parts], ignore_index=True)
+
+
+def _spans(job: Job, store: Store | None, by: str) -> Parts:
+    text = scored_text(job)
+    parts: Parts = []
+    if by == "word":
+        corpus_of(job).require_words(job.estimator.split)
+    for estimate in estimates_with_spans(job, store, by_word=by == "word"):
+        assert estimate.spans is not None
+        ends, bits = estimate.spans.ends, estimate.spans.bits
+        starts = np.concatenate([[0], ends[:-1]])
+        if by == "word":
+            if estimate.unit == "subword" and not isinstance(job.estimator, WordSpanEstimator):
+                raise EntrolabError(
+                    f"{job.identity.name} cannot tell where a word ends among subwords. "
+                    "Use unit=word or unit=char."
+                )
+            starts, ends, bits = _by_word(estimate.spans, starts, estimate.unit)
+        parts.append((estimate, {**_located(text, starts, ends), "bits": bits}))
+    return parts
+
+
+def _groups(job: Job, store: Store | None, by: str) -> Parts:
+    text = scored_text(job)
+    parts: Parts = []
     require_choice("by", by, ("document", *text.metadata))
-    frames, is_unspaced = [], corpus.is_unspaced(estimator.split)
-    for labels, _, spans in _scored(corpus, estimator):
-        rows = pd.DataFrame(_document_totals(corpus, spans))
+    has_words = not (corpus_of(job).is_unspaced(job.estimator.split) or corpus_of(job).known_source)
+    results, totals = document_totals(job, store)
+    for number in totals.costs:
         if by == "document":
-            rows.insert(0, "text", [d.decode(errors="backslashreplace") for d in text.documents()])
-            rows.insert(0, "document", range(len(rows)))
-        else:
-            rows = _by_field(rows, pd.Series(text.metadata[by]).convert_dtypes(), by)
-        rows = pd.concat(
-            [pd.DataFrame(labels, rows.index), rows, _rates(rows, is_unspaced)], axis=1
-        )
-        if by == "document":
+            rows = _with_rates(_by_document(text, totals, number), has_words)
             for name, values in text.metadata.items():
-                rows[f"{name}_metadata" if name in rows else name] = pd.Series(values)
-        frames.append(rows)
-    return saved(pd.concat(frames, ignore_index=True), path)
+                rows[f"{name}_metadata" if name in (*rows, *_LABELS) else name] = _series(values)
+        else:
+            has_intervals = results[number].block_bits is not None
+            rows = _with_rates(_by_field(text, totals, number, by, has_intervals), has_words)
+        parts.append((results[number], rows))
+    return parts
 
 
-def memorised(corpus: Corpus, estimator: Estimator, path: Destination = None) -> "pd.DataFrame":
-    """The passages that a model seems to know by heart, with their cost by it and by zlib."""
-    import pandas as pd
-
-    frames = []
-    for labels, _, spans in _scored(corpus, estimator):
-        passages = Passages.of(spans)
-        kept, text = passages.is_memorised, spans.text
+def _passages(job: Job, store: Store | None) -> Parts:
+    parts: Parts = []
+    for estimate in estimates_with_spans(job, store):
+        assert estimate.spans is not None
+        passages = Passages.of(estimate.spans)
+        kept = passages.is_memorised
         starts, ends = passages.edges[:-1][kept], passages.edges[1:][kept]
         costs = {"bits": passages.bits[kept], "zlib_bits": passages.zlib_bits[kept]}
-        frames.append(pd.DataFrame({**labels, **_located(text, starts, ends), **costs}))
-    return saved(pd.concat(frames, ignore_index=True), path)
+        parts.append((estimate, {**_located(estimate.spans.text, starts, ends), **costs}))
+    return parts
 
 
 def _located(text: Text, starts: Ints, ends: Ints) -> dict[str, Any]:
@@ -96,44 +166,15 @@ def _located(text: Text, starts: Ints, ends: Ints) -> dict[str, Any]:
     return {"document": _document_of(text, ends), "start": starts, "end": ends, "text": shown}
 
 
-def saved(frame: "pd.DataFrame", path: Destination) -> "pd.DataFrame":
-    if path is not None:
-        with write_atomically(Path(path).expanduser()) as file:
-            frame.to_parquet(file, index=False)
-    return frame
-
-
-def _scored(
-    corpus: Corpus, estimator: Estimator, by_word: bool = False
-) -> Iterator[tuple[dict[str, Any], Estimate, Spans]]:
-    name = Job.plan(corpus, estimator).identity.name
-    if getattr(estimator, "shards", 1) != 1:
-        raise EntrolabError("A shard holds only part of the text. Leave out estimator.shards.")
-    if by_word:
-        corpus.require_words(estimator.split)
-    corrected = getattr(estimator, "word_spans", None) if by_word else None
-    method = corrected or getattr(estimator, "spans", estimator.estimate)
-    for estimate in method(corpus, Context().with_threads(getattr(estimator, "threads", None))):
-        if estimate.spans is None:
-            raise EntrolabError(f"This {name} gives only a total, so it cannot be broken down.")
-        if by_word and estimate.unit == "subword" and not corrected:
-            raise EntrolabError(
-                f"{name} cannot tell where a word ends among subwords. Use unit=word or unit=char."
-            )
-        labels = {"estimator": name, "model": estimate.model, "unit": estimate.unit}
-        labels |= {"order": estimate.order, "kind": estimate.kind}
-        yield {k: v for k, v in labels.items() if v is not None}, estimate, estimate.spans
-
-
 def _document_of(text: Text, ends: Ints) -> Ints:
     return np.searchsorted(text.edges[1:], ends)
 
 
 def _by_word(spans: Spans, starts: Ints, unit: str) -> tuple[Ints, Ints, Any]:
-    """A word pays for the whitespace before it, and for the news that it has ended.
+    """Return each word's start, end and surprisal, which includes the boundary after it.
 
-    For subwords that news is already in the word's last span. Otherwise it is the span of
-    whitespace that follows. Whitespace after a document's last word belongs to none.
+    For subwords the boundary's cost is already in the word's last span. Otherwise it is that of
+    the next span of whitespace. Further whitespace belongs to the next word, if there is one.
     """
     text = spans.text
     word_starts, word_ends = text.words()
@@ -146,42 +187,47 @@ def _by_word(spans: Spans, starts: Ints, unit: str) -> tuple[Ints, Ints, Any]:
     return word_starts, word_ends, np.bincount(word[kept], spans.bits[kept], len(word_ends))
 
 
-def _document_totals(corpus: Corpus, spans: Spans) -> dict[str, Any]:
-    text = spans.text
-    document = _document_of(text, spans.ends)
-    n_words = np.bincount(_document_of(text, text.words()[1]), minlength=text.n_documents)
-    if corpus.line_end_is_word:
-        n_words += np.add.reduceat(text.array == 0x0A, text.edges[:-1], dtype=np.int64)
-    return {
-        "bits": np.bincount(document, spans.bits),
-        "side_bits": 0.0 if spans.side_bits is None else np.bincount(document, spans.side_bits),
-        "n_bytes": np.diff(text.edges),
-        "n_chars": np.add.reduceat(text.array & 0xC0 != 0x80, text.edges[:-1], dtype=np.int64),
-        "n_words": n_words * corpus.alphabet.has_words,
-        "n_units": np.bincount(document),
-    }
-
-
-def _by_field(documents: "pd.DataFrame", values: "pd.Series[Any]", name: str) -> "pd.DataFrame":
-    """Its interval resamples the documents, in runs where they are many."""
+def _series(values: Any) -> "pd.Series[Any]":
     import pandas as pd
 
-    rows = []
-    for value, same in documents.groupby(values, dropna=False):
-        runs = same.groupby(np.arange(len(same)) * MAX_BLOCKS // len(same)).sum()
-        low, high = rate_interval(runs["bits"].to_numpy(), runs["n_chars"].to_numpy())
-        totals = {column: same[column].sum() for column in _SUMMED}
-        rows.append(
-            {name: value, "n_documents": len(same), **totals, "ci_low": low, "ci_high": high}
-        )
-    return pd.DataFrame(rows).astype({"ci_low": float, "ci_high": float})
+    return pd.Series(values)
 
 
-def _rates(totals: "pd.DataFrame", is_unspaced: bool) -> "pd.DataFrame":
+def _by_document(text: Text, totals: DocumentTotals, number: int) -> "pd.DataFrame":
     import pandas as pd
 
-    from entrolab.frame import to_rows
-    from entrolab.rows import rates
+    by_piece = zip(_TOTALS, (*totals.costs[number], *totals.sizes), strict=True)
+    rows = pd.DataFrame(dict(by_piece)).groupby(totals.document).sum().astype({"n_units": int})
+    rows.insert(0, "text", [d.decode(errors="backslashreplace") for d in text.documents()])
+    rows.insert(0, "document", range(len(rows)))
+    return rows
 
-    found = pd.DataFrame([rates(r | {"unspaced": is_unspaced}) for r in to_rows(totals[_SUMMED])])
-    return found.assign(normalised_probability=1 / found["perplexity"])
+
+def _by_field(
+    text: Text, totals: DocumentTotals, number: int, name: str, has_intervals: bool
+) -> "pd.DataFrame":
+    import pandas as pd
+
+    values, levels = field_levels(text.metadata[name])
+    found, rows = list(groups(totals, number, levels)), []
+    for group in found:
+        row = group.fill(Row(corpus="", alphabet="", estimator=""), has_intervals)
+        rows.append([group.n_documents, *map(row.get, [*_TOTALS, "ci_low", "ci_high"])])
+    frame = pd.DataFrame(rows, columns=["n_documents", *_TOTALS, "ci_low", "ci_high"])
+    column = f"{name}_metadata" if name in (*frame, *_LABELS) else name
+    frame.insert(0, column, _series([values[group.level] for group in found]).convert_dtypes())
+    return frame.astype({"ci_low": float, "ci_high": float}).sort_values(column, ignore_index=True)
+
+
+def _with_rates(totals: "pd.DataFrame", has_words: bool) -> "pd.DataFrame":
+    def per(bits: Any, size: str) -> Any:
+        return bits / totals[size].where(totals[size] > 0)
+
+    rates = {f"bits_per_{unit}": per(totals["bits"], f"n_{unit}s") for unit in ("byte", "char")}
+    with np.errstate(over="ignore"):
+        if has_words and totals["n_words"].any():
+            rates["bits_per_word"] = per(totals["bits"], "n_words")
+            rates["word_perplexity"] = np.exp2(rates["bits_per_word"])
+        rates["bits_per_unit"] = per(totals["bits"] - totals["side_bits"], "n_units")
+        rates["perplexity"] = np.exp2(rates["bits_per_unit"])
+    return totals.assign(**rates, normalised_probability=1 / rates["perplexity"])

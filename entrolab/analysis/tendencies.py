@@ -8,16 +8,15 @@ import numpy as np
 
 from entrolab.analysis.word_statistics import DISTANCES, Pool
 from entrolab.arrays import Mask
-from entrolab.context import Context
 from entrolab.corpora import Corpus
 from entrolab.corpora.alphabets import Alphabet
 from entrolab.corpora.documents import Division
 from entrolab.errors import EntrolabError, require_whole
+from entrolab.estimator import Context
 from entrolab.runtime.machine import require_memory
 
 if TYPE_CHECKING:
     import pandas as pd
-    from matplotlib.figure import Figure
 
 FEWEST_DOCUMENTS = 5
 MEMORY_FOR_EACH_BYTE = 20
@@ -37,24 +36,19 @@ class Tendencies:
         table = self.table.to_string(index=False, float_format="{:.4f}".format)
         return f"{' against '.join(sides)}\n{table}"
 
-    def plot(self) -> "Figure":
-        from entrolab.reports.distributions import distributions
 
-        return distributions(self.pool, self.is_first, self.names)
-
-
-def tendencies(
+def compare_tendencies(
     first: Corpus,
     second: Corpus,
-    splits: tuple[str, str] = ("all", "all"),
-    stop_words: Sequence[str] | None = None,
-    permutations: int = 999,
-    seed: int = 0,
+    splits: tuple[str, str],
+    stop_words: Sequence[str] | None,
+    permutations: int,
+    seed: int,
 ) -> Tendencies:
-    """Compare two texts' words, as Meister and Cotterell (2021) compare samples with a corpus.
+    """Return the distances between two texts' word distributions, with permutation p-values.
 
-    The test deals the documents out to the two sides at random. A text of very few documents is
-    divided into its paragraphs.
+    The test reassigns the documents to the two sides at random. A text of very few
+    documents is divided into its paragraphs.
     """
     import pandas as pd
 

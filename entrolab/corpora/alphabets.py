@@ -81,6 +81,10 @@ class Alphabet:
     def has_words(self) -> bool:
         return self.name != "shannon26"
 
+    def require_words(self) -> None:
+        if not self.has_words:
+            raise EntrolabError(f"alphabet={self.name} has no spaces, and so no words.")
+
     def apply(self, text: Text) -> Text:
         if self.name == "raw":
             return text

@@ -3,19 +3,17 @@
 import math
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
-from functools import cached_property
 from numbers import Real
-from typing import TYPE_CHECKING
+from pathlib import Path
+from typing import Any
 
 import numpy as np
 
+from entrolab.arrays import Ints
 from entrolab.corpora.alphabets import Alphabet
 from entrolab.corpora.scripts import is_unspaced
 from entrolab.corpora.text import Text
 from entrolab.errors import EntrolabError, require_choice
-
-if TYPE_CHECKING:
-    from entrolab.corpora.counts import CountTable, Grams
 
 SHARES = {"train": (0, 90), "valid": (90, 95), "test": (95, 100)}  # Percent, in order.
 
@@ -42,8 +40,10 @@ class Corpus:
     train_fraction: float = 1.0
     """Only this share of the training split is used, from its start."""
     known_source: KnownSource | None = None
-    counts: "CountTable | None" = None
-    """In place of `sources`, where there is no running text."""
+    config: Mapping[str, Any] = field(default_factory=dict, repr=False)
+    """The settings that it was built from, as typed. A corpus made in memory has none."""
+    locations: Mapping[str, Path] = field(default_factory=dict, repr=False)
+    """Where the settings that name a file or folder point."""
     _texts: dict[str, Text] = field(default_factory=dict, init=False, repr=False)
 
     def __post_init__(self) -> None:
@@ -56,20 +56,19 @@ class Corpus:
     def has(self, split: str) -> bool:
         return split == "all" or split in self.sources or "all" in self.sources
 
-    def sha256(self, split: str) -> str:
-        return self.counts.sha256 if self.counts and split == "all" else self.split(split).sha256
-
-    @cached_property
-    def grams(self) -> "Grams | None":
-        return self.counts.grams(self.alphabet) if self.counts else None
+    def sizes(self, split: str, edges: Ints | None = None) -> Ints:
+        """Return rows of the bytes, characters and words between these edges, or in the split."""
+        text = self.split(split)
+        sizes = text.sizes(text.edges[[0, -1]] if edges is None else edges, self.line_end_is_word)
+        sizes[2] *= self.alphabet.has_words
+        return sizes
 
     def is_unspaced(self, split: str) -> bool:
-        """Its script puts no spaces between words, so what `n_words` counts is not words."""
-        return self.counts is None and is_unspaced(self.split(split))
+        """Tell whether its script puts no spaces between words, so that `n_words` means little."""
+        return is_unspaced(self.split(split))
 
     def require_words(self, split: str) -> None:
-        if not self.alphabet.has_words:
-            raise EntrolabError(f"alphabet={self.alphabet.name} has no spaces, and so no words.")
+        self.alphabet.require_words()
         if self.is_unspaced(split):
             raise EntrolabError(
                 f"{self.name} has no spaces between its words, as in Chinese or Japanese, so whole "
@@ -77,23 +76,25 @@ class Corpus:
             )
 
     def split(self, name: str) -> Text:
-        """`train`, `valid`, `test`, or `all`: every document, uncut."""
+        """Return `train`, `valid`, `test`, or `all`: every document, uncut."""
+        if name != "train" or self.train_fraction == 1:
+            return self.whole_split(name)
+        if "part of train" not in self._texts:
+            whole = self.whole_split(name)
+            end = whole.char_boundary(math.ceil(len(whole) * self.train_fraction))
+            self._texts["part of train"] = whole.part(0, end)
+        return self._texts["part of train"]
+
+    def whole_split(self, name: str) -> Text:
+        """Return the split, whatever `train_fraction` is."""
         require_choice("split", name, (*SHARES, "all"))
         if name not in self._texts:
-            text = self._read(name)
-            if not text:
+            if not (text := self._read(name)):
                 raise EntrolabError(self._why_empty(name))
-            if name == "train" and self.train_fraction < 1:
-                text = text.part(0, text.char_boundary(math.ceil(len(text) * self.train_fraction)))
             self._texts[name] = text
         return self._texts[name]
 
     def _read(self, name: str) -> Text:
-        if self.counts:
-            raise EntrolabError(
-                f"{self.name} is a table of counts, with no running text and no splits. "
-                "Use estimator=shannon or shannon_word, with estimator.split=all."
-            )
         if not self.has(name):
             raise EntrolabError(
                 f"{self.name} has no {name} split, only {' and '.join(self.sources)}. "

@@ -1,6 +1,7 @@
 """`corpus=counts`: a table of n-grams and their counts, with no running text."""
 
-from dataclasses import dataclass
+from collections.abc import Mapping
+from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -9,12 +10,11 @@ import numpy as np
 
 from entrolab.arrays import Ints
 from entrolab.corpora.alphabets import Alphabet
-from entrolab.corpora.corpus import Corpus
 from entrolab.corpora.files import PathLike, label_of
 from entrolab.corpora.readers.opening import find_files
 from entrolab.corpora.text import Text
 from entrolab.errors import EntrolabError, require_choice, require_whole
-from entrolab.records import digest, file_digest
+from entrolab.runtime.digests import digest, file_digest
 
 if TYPE_CHECKING:
     import pyarrow as pa
@@ -28,7 +28,7 @@ def counts_corpus(
     years: list[int] | None = None,
     encoding: str = "utf-8-sig",
     name: str | None = None,
-) -> Corpus:
+) -> "CountTable":
     if path is None:
         raise EntrolabError("corpus=counts needs corpus.path: a file, a folder or a pattern.")
     if items is not None:
@@ -40,7 +40,7 @@ def counts_corpus(
         require_whole("The last of corpus.years", years[1], years[0], 9999)
     place, span = Path(str(path)).expanduser(), (years[0], years[1]) if years else None
     label = label_of(place, name) + (f" ({span[0]}–{span[1]})" if span else "")
-    return Corpus(label, {}, counts=CountTable(place, items, span, encoding or "utf-8-sig"))
+    return CountTable(label, place, items, span, encoding or "utf-8-sig")
 
 
 @dataclass(frozen=True, eq=False)
@@ -72,7 +72,7 @@ class Grams:
         return np.bincount(last, self.counts[rows], len(self.vocabulary)).astype(np.int64)
 
     def sizes(self, has_spaces: bool) -> tuple[int, int, int]:
-        """The bytes, characters and words of the text that was counted."""
+        """Return the bytes, characters and words of the text that was counted."""
         import pyarrow.compute as pc
 
         n_symbols = int(self.symbol_counts.sum())
@@ -86,22 +86,31 @@ class Grams:
 
 @dataclass(frozen=True, eq=False)
 class CountTable:
+    name: str
     path: Path
     items: str | None
     years: tuple[int, int] | None
     encoding: str
+    alphabet: Alphabet = field(default_factory=Alphabet)
+    config: Mapping[str, Any] = field(default_factory=dict, repr=False)
+
+    @property
+    def locations(self) -> Mapping[str, Path]:
+        return {"path": self.path}
 
     @cached_property
     def sha256(self) -> str:
-        """Of the files as they lie, so that a finished job is skipped without parsing them."""
+        """The digest of the files, so that a finished job is skipped without parsing them."""
         files = [file_digest(file) for file in find_files(self.path)]
         return digest([files, self.items, self.years, self.encoding])
 
-    def grams(self, alphabet: Alphabet) -> Grams:
+    @cached_property
+    def grams(self) -> Grams:
         import pyarrow.compute as pc
 
         from entrolab.corpora.readers.count_files import characters, read_counts
 
+        alphabet = self.alphabet
         items, counts = read_counts(self.path, self.years, self.encoding)
         of_words = self._are_words(pc.utf8_length(items).to_numpy())
 

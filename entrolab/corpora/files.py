@@ -44,7 +44,8 @@ def file_corpus(
     division = Division(documents, keep_gutenberg_licence or encoding is None)
     reader = _Reader(encoding, str(column), format, division)
     sources = {split: partial(reader.text, file) for split, file in paths.items()}
-    return Corpus(label_of(list(paths.values())[-1], name), sources)
+    locations = {"path" if split == "all" else split: file for split, file in paths.items()}
+    return Corpus(label_of(list(paths.values())[-1], name), sources, locations=locations)
 
 
 def label_of(path: Path, name: str | None) -> str:

@@ -84,7 +84,7 @@ def joined_rows(name: str, original: str) -> Corpus:
     The guide joins the rows of the Hub's copy with two line feeds. Each row is a line of the
     original with its line feed, except that a blank line is an empty row.
     """
-    from entrolab.corpora import load_corpus
+    from entrolab.corpora.loading import load_corpus
 
     corpus = load_corpus(original)
 

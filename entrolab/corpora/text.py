@@ -11,6 +11,8 @@ import numpy as np
 
 from entrolab.arrays import Ints, Mask
 
+CHUNK_BYTES = 1 << 18  # Small enough for a chunk's masks to stay in the cache.
+
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Text:
@@ -58,10 +60,15 @@ class Text:
 
     @cached_property
     def sha256(self) -> str:
-        """What `sha256sum` prints for one document. For more, it covers their edges too."""
+        """The digest that `sha256sum` prints for one document. For more, it covers the edges."""
         digest = hashlib.sha256(self.data)
         digest.update(self.edges[1:-1].astype("<i8").tobytes())
         return digest.hexdigest()
+
+    @property
+    def tag(self) -> str:
+        """A short name for exactly this text, which no spreadsheet takes for a number."""
+        return f"text {self.sha256[:16]}"
 
     def documents(self) -> Iterator[bytes]:
         return (self.data[start:end] for start, end in pairwise(self.edges.tolist()))
@@ -74,28 +81,40 @@ class Text:
         return Text(self.data[start:end], edges - start, fields)
 
     def char_boundary(self, offset: int) -> int:
-        """The first offset from this one on that is not inside a UTF-8 character."""
+        """Return the first offset from this one on that is not inside a UTF-8 character."""
         limit = min(offset + 3, len(self))
         while offset < limit and self.data[offset] & 0xC0 == 0x80:
             offset += 1
         return offset
 
-    def count_chars(self, start: int, end: int) -> int:
-        """Bytes that are not UTF-8 continuation bytes."""
-        return int(np.count_nonzero(self.array[start:end].view(np.int8) >= -0x40))
+    def sizes(self, edges: Ints, line_end_is_word: bool) -> Ints:
+        """Return rows of the bytes, characters and words between consecutive edges.
 
-    def count_words(self, start: int, end: int, line_end_is_word: bool) -> int:
-        """Runs between ASCII whitespace that begin in this range."""
-        piece = self.array[start:end]
-        space = is_space(piece)
-        after_space = np.concatenate([is_space(self.array[[start - 1]]), space[:-1]])
-        first, last = np.searchsorted(self.edges, [start, end])
-        after_space[self.edges[first:last] - start] = True
-        n_line_ends = np.count_nonzero(piece == 0x0A) if line_end_is_word else 0
-        return int(np.count_nonzero(after_space & ~space) + n_line_ends)
+        A character is a byte that is no UTF-8 continuation byte. A word is a run between ASCII
+        whitespace, and is counted where it begins.
+        """
+        counts_before = np.zeros((2, len(edges)), np.int64)
+        totals = [0, 0]
+        for start in range(0, len(self), CHUNK_BYTES):
+            chunk = self.array[start : start + CHUNK_BYTES]
+            space = is_space(chunk)
+            after_space = np.concatenate([is_space(self.array[[start - 1]]), space[:-1]])
+            first, last = np.searchsorted(self.edges, [start, start + len(chunk)])
+            after_space[self.edges[first:last] - start] = True
+            starts_word = after_space & ~space
+            if line_end_is_word:
+                starts_word |= chunk == 0x0A
+            inside = slice(*np.searchsorted(edges, [start, start + len(chunk)], "right"))
+            for row, mask in enumerate((chunk.view(np.int8) < -0x40, starts_word)):
+                if inside.stop > inside.start:
+                    found = np.searchsorted(np.flatnonzero(mask), edges[inside] - start)
+                    counts_before[row, inside] = totals[row] + found
+                totals[row] += int(np.count_nonzero(mask))
+        n_continuations, n_words = np.diff(counts_before)
+        return np.stack([np.diff(edges), np.diff(edges) - n_continuations, n_words])
 
     def words(self) -> tuple[Ints, Ints]:
-        """Where each run between ASCII whitespace starts and ends."""
+        """Return where each run between ASCII whitespace starts and ends."""
         inside = ~is_space(self.array)
         joined = np.concatenate([[False], inside[:-1] & inside[1:], [False]])
         joined[self.edges] = False
@@ -103,5 +122,5 @@ class Text:
 
 
 def is_space(data: Ints) -> Mask:
-    """Space, tab, line feed, vertical tab, form feed and carriage return."""
+    """Return a mask of space, tab, line feed, vertical tab, form feed and carriage return."""
     return (data == 0x20) | (data - np.uint8(9) < 5)

@@ -3,7 +3,7 @@
 import re
 import unicodedata
 
-_CONTROL = re.compile(r"[\x00-\x1f\x7f-\x9f\ud800-\udfff]")
+from entrolab.errors import printable
 
 _LATEX = {
     **{char: f"\\{char}" for char in "#$%&_{}"},
@@ -21,11 +21,6 @@ _LATEX = {
     "ß": r"\ss{}",
 }
 _LATEX_ACCENTS = dict(zip("\u0300\u0301\u0302\u0303\u0308\u030c\u0327", "`'^~\"vc", strict=True))
-
-
-def printable(text: str) -> str:
-    """Control characters are spelled out, so that a terminal does not obey them."""
-    return _CONTROL.sub(lambda found: repr(found[0])[1:-1], text)
 
 
 def markdown(text: str) -> str:

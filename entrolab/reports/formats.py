@@ -3,11 +3,11 @@
 from typing import TYPE_CHECKING
 
 from entrolab.errors import require_choice
-from entrolab.frame import to_frame, to_rows
+from entrolab.records.frame import to_frame, typed_rows
+from entrolab.records.rows import Row
 from entrolab.reports import escaping
 from entrolab.reports.published import published_rows
-from entrolab.reports.table import TIGHTEST, Table, marks_of, tables
-from entrolab.rows import Row
+from entrolab.reports.table import TIGHTEST, Table, current, marks_of, tables
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -15,14 +15,19 @@ if TYPE_CHECKING:
 FORMATS = ("terminal", "markdown", "latex", "csv", "html")
 
 
-def report(results: "pd.DataFrame", format: str = "markdown", published: bool = False) -> str:
-    """The table of these results. With `published`, cited figures stand beside them."""
-    return render(to_rows(results), format, published)
+def report(
+    results: "pd.DataFrame",
+    format: str = "markdown",
+    published: bool = False,
+    superseded: bool = False,
+) -> str:
+    """Return the table of these results. With `published`, cited figures stand beside them."""
+    rows = typed_rows(results) if superseded else current(typed_rows(results))
+    return render(rows + published_rows(rows) if published else rows, format)
 
 
-def render(rows: list[Row], format: str, published: bool = False) -> str:
+def render(rows: list[Row], format: str) -> str:
     require_choice("format", format, FORMATS)
-    rows = rows + published_rows(rows) if published else rows
     if format == "csv":
         return _csv(rows)
     if format == "html":
@@ -77,13 +82,19 @@ def _latex(table: Table) -> str:
 
 
 def _csv(rows: list[Row]) -> str:
-    """Every column at full precision, and the table's mark as `tightest`."""
-    marked = (
-        row | {"tightest": m == TIGHTEST} for row, m in zip(rows, marks_of(rows), strict=True)
-    )
-    safe = [
-        {name: escaping.spreadsheet(v) if isinstance(v, str) else v for name, v in row.items()}
-        for row in marked
+    """Return every column at full precision, and the table's mark as `tightest`."""
+    internal = [
+        "record",
+        "job_key",
+        "setting_names",
+        "label_names",
+        "by_context",
+        "blocks",
+        "presentation",
     ]
-    frame = to_frame(safe).drop(columns=["record", "setting_names", "by_context"], errors="ignore")
-    return frame.to_csv(index=False, lineterminator="\n")
+    frame = to_frame(rows).drop(columns=internal, errors="ignore")
+    marks = [mark == TIGHTEST for mark in marks_of(rows)]
+    frame.insert(frame.shape[1], "tightest", marks, allow_duplicates=True)
+    for name in map(str, frame.select_dtypes("string").columns):
+        frame[name] = frame[name].map(escaping.spreadsheet, na_action="ignore")
+    return frame.rename(columns=escaping.spreadsheet).to_csv(index=False, lineterminator="\n")

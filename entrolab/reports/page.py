@@ -5,12 +5,11 @@ import io
 from contextlib import suppress
 from html import escape
 
-from entrolab.errors import EntrolabError
-from entrolab.frame import to_frame
-from entrolab.reports.escaping import printable
+from entrolab.errors import EntrolabError, printable
+from entrolab.records.frame import to_frame
+from entrolab.records.rows import Row, grouped
 from entrolab.reports.plots import PLOTS, save
-from entrolab.reports.table import TIGHTEST, Table, grouped, tables
-from entrolab.rows import Row
+from entrolab.reports.table import TIGHTEST, Table, tables
 
 _HEAD = """<!doctype html>
 <html lang="en">

@@ -33,11 +33,13 @@ def passage(*surprisals: pd.DataFrame, start: int = 0, length: int = 600) -> Fig
     """
     panels = []
     for frame in surprisals:
-        names = [name for name in ("estimator", "model", "unit", "order") if name in frame]
+        names = list(frame.columns[: list(frame.columns).index("document")])
         for key, rows in frame.groupby(names, dropna=False, sort=False):
             labels = {name: v for name, v in zip(names, key, strict=True) if not pd.isna(v)}
             order = f", order {labels['order']:.0f}" if "order" in labels else ""
             title = str(labels.get("model") or f"{labels['estimator']}, {labels['unit']}{order}")
+            varied = labels.keys() - {"estimator", "model", "unit", "order", "kind"}
+            title += "".join(f", {name} {labels[name]}" for name in names if name in varied)
             shown = rows[(rows["end"] > start) & (rows["start"] < start + length)]
             panels.append((title, list(_cells(shown))))
     if not 0 < len(panels) <= MOST_PANELS or length > MOST_BYTES:

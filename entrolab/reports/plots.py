@@ -7,8 +7,8 @@ from pathlib import Path
 from typing import Any, BinaryIO
 
 import matplotlib as mpl
+import msgspec
 import numpy as np
-import orjson
 import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
@@ -16,12 +16,14 @@ from matplotlib.rcsetup import cycler
 from matplotlib.ticker import FuncFormatter, MaxNLocator, NullFormatter
 
 from entrolab.errors import EntrolabError, require_choice
-from entrolab.frame import to_rows
+from entrolab.estimator import BOUNDS
+from entrolab.records.frame import typed_rows
+from entrolab.records.rows import Row, grouped
 from entrolab.reports import PLOT_NAMES
 from entrolab.reports.escaping import plot_label
 from entrolab.reports.passage import passage
-from entrolab.reports.table import BOUNDS, differing_settings, grouped, in_order, shown
-from entrolab.rows import Row
+from entrolab.reports.settings import differing_settings, in_order, shown
+from entrolab.reports.table import current
 from entrolab.runtime.atomic import write_atomically
 
 __all__ = [
@@ -64,7 +66,7 @@ def orders(results: pd.DataFrame) -> Figure:
     rows = _measured(results, "order")
     figure, panels = _panels(rows, "an order", by_unit=True)
     for axes, same in panels:
-        _curves(axes, same, lambda row: row["order"], varying=["order"])
+        _curves(axes, same, lambda row: row.get("order"), varying=["order"])
         axes.set_xlabel("N")
         axes.xaxis.set_major_locator(MaxNLocator(integer=True))
     return figure
@@ -72,11 +74,11 @@ def orders(results: pd.DataFrame) -> Figure:
 
 def context_length(results: pd.DataFrame) -> Figure:
     """Each row against the mean context, in characters, that its model had."""
-    rows = [row for row in _measured(results, "context_units") if row["kind"] != "emulated"]
+    rows = [row for row in _measured(results, "context_units") if row.get("kind") != "emulated"]
     figure, panels = _panels(rows, "a context length")
     for axes, same in panels:
-        varying = ["order", "window", "stride"]
-        _curves(axes, same, lambda row: row["context_units"] * _chars_per_unit(row), varying)
+        varying = ["order", *(name for row in same for name in row.declared.context_settings)]
+        _curves(axes, same, lambda row: row.get("context_units") * _chars_per_unit(row), varying)
         _context_axis(axes, "Context (characters)")
     return figure
 
@@ -86,7 +88,7 @@ def one_pass(results: pd.DataFrame) -> Figure:
     curves = {}
     rows = _measured(results, "by_context")
     for row in rows:
-        bins = np.array(orjson.loads(row["by_context"]))
+        bins = np.array(msgspec.json.decode(row.get("by_context")))
         n_positions = np.maximum(1, bins[:, 1] / np.maximum(1, bins[:, 0]) * math.log(2) / 2)
         curves[id(row)] = bins[bins[:, 0] >= FEWEST_WINDOWS * n_positions].T
     rows = [row for row in rows if curves[id(row)].shape[1] > 1]
@@ -103,11 +105,11 @@ def one_pass(results: pd.DataFrame) -> Figure:
 
 def training_size(results: pd.DataFrame) -> Figure:
     """Bits on a fixed test text against the size of the training text."""
-    rows = [row for row in _measured(results, "n_train_bytes") if row["kind"] in BOUNDS]
-    is_varied = len({row["n_train_bytes"] for row in rows}) > 1
+    rows = [row for row in _measured(results, "n_train_bytes") if row.get("kind") in BOUNDS]
+    is_varied = len({row.get("n_train_bytes") for row in rows}) > 1
     figure, panels = _panels(rows if is_varied else [], "several values of corpus.train_fraction")
     for axes, same in panels:
-        _curves(axes, same, lambda row: row["n_train_bytes"] / 1e6, varying=["train_fraction"])
+        _curves(axes, same, lambda row: row.get("n_train_bytes") / 1e6, varying=["train_fraction"])
         axes.set(xscale="log", xlabel="Training text (MB)")
         axes.xaxis.set(major_formatter=_PLAIN, minor_formatter=NullFormatter())
     return figure
@@ -116,14 +118,16 @@ def training_size(results: pd.DataFrame) -> Figure:
 def calibration(results: pd.DataFrame) -> Figure:
     """Each estimator's error on a source whose entropy rate is known, against the sample's size."""
     rows = _measured(results, "entropy_rate")
-    # Of F_N, only the last order.
-    rows = [row for row in rows if row.get("max_order") in (None, row["order"])]
+    # Of a job's orders, only the highest.
+    rows = [same[-1] for same in grouped(rows, ["signature"]).values()]
     figure, panels = _panels(rows, "corpus=markov or corpus=die")
     for axes, same in panels:
         axes.axhline(0, color="black", linewidth=0.8)
         axes.set_prop_cycle(cycler(marker=list("os^")) * mpl.rcParams["axes.prop_cycle"])
-        for label, curve in _labelled(same, varying=["sample_size"]):
-            points = sorted((row["sample_size"], row["excess_bits_per_char"]) for row in curve)
+        for label, curve in _labelled(same, varying=["sample_size", "corpus.length"]):
+            points = sorted(
+                (row.get("sample_size"), row.get("excess_bits_per_char")) for row in curve
+            )
             axes.plot(*zip(*points, strict=True), markersize=4, linewidth=1, label=label)
         axes.set(xscale="log", xlabel="Sample size", ylabel="Error in bits per character")
         axes.set_yscale("symlog", linthresh=0.01)
@@ -135,19 +139,19 @@ def calibration(results: pd.DataFrame) -> Figure:
 
 def bounds(results: pd.DataFrame) -> Figure:
     """The lowest bounds on each text with their 95% intervals. Pretrained ones are hollow."""
-    rows = [row for row in _measured(results) if row["kind"] in (*BOUNDS, "pretrained")]
+    rows = [row for row in _measured(results) if row.get("kind") in (*BOUNDS, "pretrained")]
     figure, panels = _panels(rows, "a bound", by_split=True)
     most = 0
     for axes, same in panels:
         listed = [(label, found[0]) for label, found in _labelled(same, varying=[])]
-        listed = sorted(listed, key=lambda pair: pair[1]["bits_per_char"])[:MOST_BOUNDS]
+        listed = sorted(listed, key=lambda pair: pair[1].get("bits_per_char"))[:MOST_BOUNDS]
         for y, (_, row) in enumerate(listed):
-            is_clean = row["kind"] in BOUNDS
+            is_clean = row.get("kind") in BOUNDS
             colour = "C0" if is_clean else "C1"
-            if row["ci_low"] is not None:
-                axes.plot([row["ci_low"], row["ci_high"]], [y, y], color=colour)
+            if row.get("ci_low") is not None:
+                axes.plot([row.get("ci_low"), row.get("ci_high")], [y, y], color=colour)
             axes.plot(
-                row["bits_per_char"], y, "o", color=colour, mfc=colour if is_clean else "white"
+                row.get("bits_per_char"), y, "o", color=colour, mfc=colour if is_clean else "white"
             )
         axes.set_yticks(range(len(listed)), [label for label, _ in listed], fontsize=8)
         axes.set(xlabel="Bits per character, with 95% interval", ylim=(len(listed) - 0.4, -0.6))
@@ -161,11 +165,15 @@ PLOTS: dict[str, Callable[[pd.DataFrame], Figure]] = {name: globals()[name] for 
 
 def _measured(results: pd.DataFrame, *needed: str) -> list[Row]:
     needed = ("bits", "bits_per_char", *needed)
-    return [row for row in to_rows(results) if all(row.get(name) is not None for name in needed)]
+    return [
+        row
+        for row in current(typed_rows(results))
+        if all(row.get(name) is not None for name in needed)
+    ]
 
 
 def _chars_per_unit(row: Row) -> float:
-    return row["n_chars"] / row["n_units"]
+    return row.get("n_chars") / row.get("n_units")
 
 
 def _panels(
@@ -208,7 +216,7 @@ def _curves(axes: Axes, rows: list[Row], x_of: Callable[[Row], float], varying: 
         same.sort(key=x_of)
         x = np.array([x_of(row) for row in same])
         y, low, high = (
-            np.array([row[name] for row in same], float)
+            np.array([row.get(name) for row in same], float)
             for name in ("bits_per_char", "ci_low", "ci_high")
         )
         thin = np.array([bool(row.get("undersampled")) for row in same])

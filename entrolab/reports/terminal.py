@@ -6,7 +6,7 @@ from rich.cells import cell_len
 from rich.console import Console
 from rich.text import Text
 
-from entrolab.reports.escaping import printable
+from entrolab.errors import printable
 from entrolab.reports.table import INTERVAL, Column, Table
 
 

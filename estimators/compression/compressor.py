@@ -3,14 +3,22 @@
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 
-from entrolab.context import Context
+import numpy as np
+
 from entrolab.corpora import Corpus
 from entrolab.errors import require_choice, require_flag
-from entrolab.estimates import Estimate, Kind
-from entrolab.estimator import SPEED_ONLY, Identity
+from entrolab.estimator import (
+    SELECTS_ROWS,
+    SPEED_ONLY,
+    Context,
+    Estimate,
+    Identity,
+    Kind,
+    TableColumn,
+)
 from entrolab.runtime.machine import require_memory
 
-from ..priming import primer, priming_details
+from ..priming import primer, primer_overlap
 from .methods import METHODS
 
 
@@ -23,7 +31,7 @@ class Compressor:
     and a loose one on short documents.
     """
 
-    method: str = "ppmd"
+    method: str = field(default="ppmd", metadata=SELECTS_ROWS)
     primed: bool = False
     split: str = "test"
     threads: int | None = field(default=None, metadata=SPEED_ONLY)
@@ -35,6 +43,9 @@ class Compressor:
     def identify(self, corpus: Corpus) -> Identity:
         return Identity("compressor", learns_from=("train",) * self.primed)
 
+    def table_columns(self) -> list[TableColumn]:
+        return [TableColumn("compression_factor", "factor", 2)]
+
     def estimate(self, corpus: Corpus, context: Context) -> Iterator[Estimate]:
         text, method = corpus.split(self.split), METHODS[self.method]
         known = primer(corpus, self.split, method.reach) if self.primed else b""
@@ -44,21 +55,24 @@ class Compressor:
         require_memory(needed, self.method, "Use estimator.method=bzip2, or fewer threads.")
         with context.progress("Compressing", len(text) if len(documents) > 1 else None) as advance:
 
-            def size_of(first: int) -> int:
+            def compress_part(first: int) -> None:
                 own = documents[first::n_parts]
-                size = sum(len(method.compress(document, known)) for document in own)
+                sizes[first::n_parts] = [len(method.compress(document, known)) for document in own]
                 advance(sum(map(len, own)))
-                return size
 
-            size = sum(context.map(size_of, range(n_parts := min(256, len(documents)))))
+            sizes, n_parts = np.zeros(len(documents)), min(256, len(documents))
+            context.map(compress_part, range(n_parts))
         kind: Kind = "held_out" if self.primed else "online"
         if self.primed and self.method == "bzip2":  # A difference of sizes is not a file's size.
-            size, kind = (
-                max(0, size - len(documents) * len(method.compress(b"", known))),
-                "emulated",
-            )
-        details = priming_details(corpus, self.split, self.primed, context)
-        details |= {"compression_factor": len(text) / size if size else None}
+            sizes, kind = sizes - len(method.compress(b"", known)), "emulated"
+        size = max(0.0, float(sizes.sum()))
         yield Estimate(
-            kind, "byte", len(text), None, 8.0 * size, model=self.method, details=details
+            kind,
+            "byte",
+            len(text),
+            total_bits=8 * size,
+            model=self.method,
+            details={"compression_factor": len(text) / size if size else None},
+            document_bits=8 * sizes,
+            train_overlap=primer_overlap(corpus, self.split, context) if self.primed else None,
         )

@@ -3,14 +3,12 @@
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 
-from entrolab.context import Context
 from entrolab.corpora import Corpus
 from entrolab.errors import EntrolabError
-from entrolab.estimates import Estimate
-from entrolab.estimator import SPEED_ONLY, Identity
+from entrolab.estimator import SPEED_ONLY, Context, Estimate, Identity
 
 from ..ngram.limits import SUFFIX_ARRAY_BYTES, require_capacity
-from ..ngram.settings import DEFAULT_TOKENIZER, read_units, require_unit, tokenizer_fingerprint
+from ..ngram.settings import DEFAULT_TOKENIZER, ngram_identity, read_units, require_unit
 
 
 @dataclass(frozen=True)
@@ -30,8 +28,7 @@ class MatchLength:
         require_unit(self.unit)
 
     def identify(self, corpus: Corpus) -> Identity:
-        fingerprints = tokenizer_fingerprint(self.unit, self.tokenizer)
-        return Identity("match_length", fingerprints=fingerprints)
+        return ngram_identity("match_length", self.unit, self.tokenizer)
 
     def estimate(self, corpus: Corpus, context: Context) -> Iterator[Estimate]:
         from .matches import match_sums

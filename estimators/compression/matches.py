@@ -10,7 +10,7 @@ import numpy as np
 from pydivsufsort import divsufsort
 
 from entrolab.arrays import Floats, Ints
-from entrolab.context import Context
+from entrolab.estimator import Context
 
 from ..compiled import AHEAD, even_ranges, kernel, prefetch
 

@@ -3,19 +3,17 @@
 import math
 import os
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 
 import numpy as np
 
 from entrolab.analysis.intervals import mean_interval
-from entrolab.context import Context
 from entrolab.corpora import Corpus
 from entrolab.errors import EntrolabError, require_whole
-from entrolab.estimates import Estimate
-from entrolab.estimator import Identity
+from entrolab.estimator import SELECTS_ROWS, Context, Estimate, Identity
 
-from .trials import MAX_RANK, Trials, count_chars, sheet_fingerprint
+from .trials import MAX_RANK, Trials, count_chars, sheet_identity
 
 SMALLEST_BET = 1e-300  # A player who bets nothing on what comes is ruined, and gives no estimate.
 
@@ -28,7 +26,7 @@ class Gambling:
     came, so H is the mean of −log2 bet. It is a code length of the trials, and so biased high.
     """
 
-    bets: str | os.PathLike[str] | None = None
+    bets: str | os.PathLike[str] | None = field(default=None, metadata=SELECTS_ROWS)
     odds: int = 27
     split: str = "test"
 
@@ -36,10 +34,10 @@ class Gambling:
         require_whole("estimator.odds", self.odds, 2, MAX_RANK)
 
     def identify(self, corpus: Corpus) -> Identity:
-        return Identity("gambling", fingerprints=sheet_fingerprint(self._path))
+        return sheet_identity("gambling", "bets", self._path)
 
     def estimate(self, corpus: Corpus, context: Context) -> Iterator[Estimate]:
-        trials = Trials.read(self._path, "bet", corpus.sha256(self.split))
+        trials = Trials.read(self._path, "bet", corpus.split(self.split))
         costs = 0.0 - np.log2(trials.numbers("bet", SMALLEST_BET, 1, is_whole=False))
         n_chars = count_chars(corpus, self.split)
         for order, own in trials.by_order():

@@ -11,16 +11,22 @@ import numpy as np
 
 from entrolab.analysis.intervals import mean_interval
 from entrolab.arrays import Floats, Ints
-from entrolab.context import Context
 from entrolab.corpora import Corpus
 from entrolab.errors import EntrolabError
-from entrolab.estimates import Estimate, Spans
-from entrolab.estimator import SPEED_ONLY, Identity
+from entrolab.estimator import (
+    SELECTS_ROWS,
+    SPEED_ONLY,
+    Context,
+    Estimate,
+    Identity,
+    Spans,
+    TableColumn,
+)
 
 from ..ngram import limits
 from ..ngram.settings import checked_orders
 from ..ngram.shannon import UNDERSAMPLED_SINGLETON_SHARE
-from .trials import MAX_RANK, Trials, count_chars, sheet_fingerprint
+from .trials import MAX_RANK, Trials, count_chars, sheet_identity
 
 PLAYER_BYTES = 60  # For each training symbol, beside the index.
 
@@ -34,8 +40,8 @@ class Guessing:
     whoever gave the `ranks`. A few trials see too few ranks, which biases the bound low.
     """
 
-    orders: Sequence[int] = (5,)
-    ranks: str | os.PathLike[str] | None = None
+    orders: Sequence[int] = field(default=(5,), metadata=SELECTS_ROWS)
+    ranks: str | os.PathLike[str] | None = field(default=None, metadata=SELECTS_ROWS)
     split: str = "test"
     threads: int | None = field(default=None, metadata=SPEED_ONLY)
 
@@ -44,8 +50,18 @@ class Guessing:
 
     def identify(self, corpus: Corpus) -> Identity:
         if self.ranks is None:
-            return Identity("guessing", learns_from=("train",))
-        return Identity("guessing", fingerprints=sheet_fingerprint(self.ranks))
+            return Identity("guessing", learns_from=("train",), keeps_spans=False)
+        return sheet_identity("guessing", "ranks", self.ranks)
+
+    def table_columns(self) -> list[TableColumn]:
+        return [
+            TableColumn("ideal_player_lower_bound", "lower if ideal", 3),
+            TableColumn("top1_accuracy", "top-1", 3),
+            TableColumn("mean_reciprocal_rank", "MRR", 3),
+        ]
+
+    def table_notes(self, estimate: Estimate) -> list[str]:
+        return ["guessing gives Shannon's upper bound. His lower needs an ideal player."]
 
     def estimate(self, corpus: Corpus, context: Context) -> Iterator[Estimate]:
         if self.ranks is None:
@@ -53,7 +69,7 @@ class Guessing:
         return self._by_person(corpus, self.ranks)
 
     def _by_person(self, corpus: Corpus, path: str | os.PathLike[str]) -> Iterator[Estimate]:
-        trials = Trials.read(path, "rank", corpus.sha256(self.split))
+        trials = Trials.read(path, "rank", corpus.split(self.split))
         most = len(corpus.alphabet.symbols or range(MAX_RANK))
         ranks = trials.numbers("rank", 1, most, is_whole=True).astype(np.int64)
         counted = next(filter(trials.has, ("count", "percent")), None)
@@ -66,10 +82,8 @@ class Guessing:
             shares, found = tally / tally.sum(), tally > 0
             costs = -np.log2(shares[found])
             is_sample = counted != "percent" and not (tally % 1).any()
-            details = _details(shares)
-            if is_sample:
-                is_thin = (tally == 1).sum() > UNDERSAMPLED_SINGLETON_SHARE * tally.sum()
-                details |= {"n_trials": int(tally.sum()), "undersampled": bool(is_thin)}
+            details = _details(shares) | {"n_trials": int(tally.sum()) if is_sample else None}
+            is_thin = bool((tally == 1).sum() > UNDERSAMPLED_SINGLETON_SHARE * tally.sum())
             yield Estimate(
                 "human",
                 "char",
@@ -79,6 +93,7 @@ class Guessing:
                 model=Path(path).name,
                 details=details,
                 interval=mean_interval(costs, tally[found]) if is_sample else None,
+                undersampled=is_thin if is_sample else None,
             )
 
     def _by_model(self, corpus: Corpus, context: Context) -> Iterator[Estimate]:
@@ -110,7 +125,7 @@ def _details(shares: Floats) -> dict[str, Any]:
 
 
 def _learned_bits(ranks: Ints, n_symbols: int) -> Floats:
-    """Each rank's cost by how often it has come so far, with a prior that falls as 1 / rank."""
+    """Return each rank's adaptive code length, under a prior that falls as 1 / rank."""
     order = np.argsort(ranks, kind="stable")
     tally, earlier = np.bincount(ranks), np.empty(len(ranks))
     earlier[order] = np.arange(len(ranks)) - np.repeat(np.cumsum(tally) - tally, tally)

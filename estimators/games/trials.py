@@ -8,12 +8,13 @@ from pathlib import Path
 
 import numpy as np
 
-from entrolab.analysis.blocks import Blocks
 from entrolab.arrays import Floats, Mask
 from entrolab.corpora import Corpus
-from entrolab.corpora.readers.sheets import Sheet, played_on, read_sheet
+from entrolab.corpora.readers.sheets import Sheet, read_sheet
+from entrolab.corpora.text import Text
 from entrolab.errors import EntrolabError
-from entrolab.records import file_digest
+from entrolab.estimator import Identity
+from entrolab.runtime.digests import file_digest
 
 MAX_RANK = 1 << 21  # Unicode has fewer characters.
 
@@ -29,13 +30,13 @@ class Trials:
     """Those that have been answered."""
 
     @classmethod
-    def read(cls, path: str | os.PathLike[str], column: str, text_sha256: str) -> "Trials":
+    def read(cls, path: str | os.PathLike[str], column: str, text: Text) -> "Trials":
         sheet = read_sheet(Path(path).expanduser(), column)
         answers, begun = sheet.column(column) or [], sheet.column("wrong_guesses")
         rows = [i for i, answer in enumerate(answers) if answer.strip() or not (begun and begun[i])]
         if not rows:
             raise EntrolabError(f"{sheet.label} holds no finished trials.")
-        if set(sheet.column("played_on") or []) - {played_on(text_sha256)}:
+        if set(sheet.column("played_on") or []) - {text.tag}:
             raise EntrolabError(
                 f"{sheet.label} was played on another text. "
                 "Give the corpus, alphabet and split that `entrolab play` had."
@@ -60,7 +61,7 @@ class Trials:
         return np.array(found)
 
     def by_order(self) -> Iterator[tuple[int | None, Mask]]:
-        """Each N, one more than the letters shown, with a mask of its trials."""
+        """Yield each N, one more than the letters shown, with a mask of its trials."""
         columns = (("context_length", 1), ("order", 0), ("n", 0))
         for column, shift in (pair for pair in columns if self.has(pair[0])):
             orders = self.numbers(column, 1 - shift, 10**9, is_whole=True) + shift
@@ -69,13 +70,14 @@ class Trials:
         yield None, np.ones(len(self.rows), np.bool_)
 
 
-def sheet_fingerprint(path: str | os.PathLike[str]) -> dict[str, str]:
-    return {"trials": file_digest(Path(path).expanduser())}
+def sheet_identity(name: str, setting: str, path: str | os.PathLike[str]) -> Identity:
+    sheet = Path(path).expanduser()
+    return Identity(name, fingerprints={"trials": file_digest(sheet)}, locations={setting: sheet})
 
 
 def count_chars(corpus: Corpus, split: str) -> int:
     """The trials are a sample of this text, so their rate is spread over it."""
-    return int(Blocks.cut(corpus, split).n_chars.sum())
+    return int(corpus.sizes(split)[1, 0])
 
 
 def _number(cell: str, is_whole: bool) -> float | None:

@@ -4,11 +4,9 @@ from collections.abc import Iterator
 from dataclasses import KW_ONLY, dataclass
 from typing import Any
 
-from entrolab.context import Context
 from entrolab.corpora import Corpus
 from entrolab.errors import require_choice
-from entrolab.estimates import Estimate
-from entrolab.estimator import Identity
+from entrolab.estimator import Context, Estimate, Identity
 
 from .settings import ModelSettings
 
@@ -31,7 +29,7 @@ class Masked(ModelSettings):
         require_choice("estimator.masking", self.masking, ("token", "word"))
 
     def identify(self, corpus: Corpus) -> Identity:
-        return self.identity("masked")
+        return self.identity("masked", revision=1)
 
     def estimate(self, corpus: Corpus, context: Context) -> Iterator[Estimate]:
         from .scoring.masking import masked_bits

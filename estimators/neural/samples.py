@@ -3,10 +3,10 @@
 from pathlib import Path
 from typing import Any
 
-from entrolab.context import Context
 from entrolab.corpora import Corpus
 from entrolab.corpora.text import Text
 from entrolab.errors import require_number, require_whole
+from entrolab.estimator import Context
 
 from .settings import ModelSettings
 

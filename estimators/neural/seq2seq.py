@@ -4,13 +4,11 @@ from collections.abc import Iterator
 from dataclasses import KW_ONLY, dataclass
 from typing import Any
 
-from entrolab.context import Context
 from entrolab.corpora import Corpus
 from entrolab.corpora.readers.sheets import matching_name
 from entrolab.errors import EntrolabError
-from entrolab.estimates import Estimate
-from entrolab.estimator import Identity
-from entrolab.records import digest
+from entrolab.estimator import Context, Estimate, Identity
+from entrolab.runtime.digests import digest
 
 from .settings import ModelSettings
 
@@ -29,7 +27,7 @@ class Seq2Seq(ModelSettings):
     prefix: str | None = None
 
     def identify(self, corpus: Corpus) -> Identity:
-        return self.identity("seq2seq", sources=digest(self._sources(corpus)))
+        return self.identity("seq2seq", revision=1, sources=digest(self._sources(corpus)))
 
     def estimate(self, corpus: Corpus, context: Context) -> Iterator[Estimate]:
         from .scoring.own_tokens import encode, spans_of

@@ -1,11 +1,11 @@
 """The settings that the estimators of pretrained models have in common. Cheap to import."""
 
 from dataclasses import KW_ONLY, dataclass, field
+from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from entrolab.context import Context
 from entrolab.errors import EntrolabError, require_choice, require_flag, require_whole
-from entrolab.estimator import SPEED_ONLY, Identity
+from entrolab.estimator import SELECTS_ROWS, SETS_CONTEXT, SPEED_ONLY, Context, Identity
 
 from ..hub import locate, model_name
 
@@ -23,10 +23,10 @@ class ModelSettings:
     """A Hub name, a folder, a loaded model, or a pair of a loaded model and its tokenizer."""
     _: KW_ONLY
     model_revision: str | None = None
-    window: int | None = None
+    window: int | None = field(default=None, metadata=SETS_CONTEXT)
     split: str = "test"
     dtype: str = "float32"
-    trust_remote_code: bool = False
+    trust_remote_code: bool = field(default=False, metadata=SELECTS_ROWS)
     device: str | None = field(default=None, metadata=SPEED_ONLY)
     batch_size: int | None = field(default=None, metadata=SPEED_ONLY)
     threads: int | None = field(default=None, metadata=SPEED_ONLY)
@@ -39,9 +39,15 @@ class ModelSettings:
             if getattr(self, name, None) is not None:
                 require_whole(f"estimator.{name}", getattr(self, name), 1, MAX_WINDOW)
 
-    def identity(self, name: str, **fingerprints: str) -> Identity:
+    def identity(self, name: str, revision: int, **fingerprints: str) -> Identity:
         source = locate(self.model, self.model_revision)
-        return Identity(name, fingerprints={"model": source.fingerprint, **fingerprints})
+        return Identity(
+            name,
+            revision,
+            fingerprints={"model": source.fingerprint, **fingerprints},
+            resolved={"model_revision": None},  # The fingerprint is the commit that it names.
+            locations={"model": Path(source.name)} if source.is_folder else {},
+        )
 
     def load(self, context: Context, family: "Family" = "causal") -> "LanguageModel":
         from .loading.model import LanguageModel

@@ -1,15 +1,12 @@
 """Causal language models."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from typing import TYPE_CHECKING
 
-from entrolab.context import Context
 from entrolab.corpora import Corpus
 from entrolab.errors import EntrolabError, require_choice, require_whole
-from entrolab.estimates import Estimate
-from entrolab.estimator import Identity
-from entrolab.shards import MAX_SHARDS
+from entrolab.estimator import MAX_SHARDS, SETS_CONTEXT, Context, Estimate, Identity, Shard
 
 from .settings import ModelSettings, stride_of
 
@@ -29,7 +26,7 @@ class Transformer(ModelSettings):
     the text; otherwise it is biased low.
     """
 
-    stride: int | None = None
+    stride: int | None = field(default=None, metadata=SETS_CONTEXT)
     protocol: str = "strided"
     shard: int = 0
     shards: int = 1
@@ -41,7 +38,9 @@ class Transformer(ModelSettings):
         require_whole("estimator.shard", self.shard, 0, self.shards - 1)
 
     def identify(self, corpus: Corpus) -> Identity:
-        return self.identity("transformer")
+        return replace(
+            self.identity("transformer", revision=1), shard=Shard(self.shard, self.shards)
+        )
 
     def estimate(self, corpus: Corpus, context: Context) -> Iterator[Estimate]:
         scorer = self._scorer(context)

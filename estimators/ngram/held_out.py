@@ -7,10 +7,9 @@ from typing import Any
 import numpy as np
 
 from entrolab.arrays import Floats, Ints, Mask
-from entrolab.context import Context
 from entrolab.corpora import Corpus
 from entrolab.corpora.text import Text
-from entrolab.estimates import Estimate, Kind, Spans
+from entrolab.estimator import Context, Estimate, Kind, Spans
 
 from ..overlap import train_overlap
 from .settings import read_units
@@ -72,7 +71,7 @@ class HeldOut:
         return self.units.symbols[self.n_train :][self.scored]
 
     def side_bits(self, unknown: Mask) -> Floats:
-        """For each target, given those that the model cannot name."""
+        """Return each target's side bits, given which targets are out of vocabulary."""
         key = unknown.tobytes()
         if key not in self._side_bits:
             self._side_bits[key] = self._unstated_bits + self._spelling_bits(unknown)
@@ -83,14 +82,15 @@ class HeldOut:
     ) -> Estimate:
         """`bits` is the model's cost for each target, `unknown` those that it could not name."""
         side_bits = self.side_bits(unknown)
-        common = {"n_unknown": int(unknown.sum()), "context_units": float(order - 1)}
         return Estimate(
             kind,
             self.unit,
             len(bits),
             Spans(self.test, self._ends, bits + side_bits, side_bits),
             order=order,
-            details={**common, "train_overlap": self._overlap, **details},
+            details={"n_unknown": int(unknown.sum()), **details},
+            context_units=float(order - 1),
+            train_overlap=self._overlap,
             **more,
         )
 

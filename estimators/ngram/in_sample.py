@@ -3,10 +3,9 @@
 import numpy as np
 
 from entrolab.arrays import Floats, Ints
-from entrolab.context import Context
 from entrolab.corpora import Corpus
 from entrolab.corpora.text import Text
-from entrolab.estimates import Spans
+from entrolab.estimator import Context, Spans
 
 from .index.suffixes import Index, build_index
 from .symbols.strings import BOUNDARY

@@ -5,23 +5,21 @@ import os
 import shutil
 import tempfile
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
-from entrolab.context import Context
 from entrolab.corpora import Corpus
 from entrolab.errors import EntrolabError
-from entrolab.estimates import Estimate
-from entrolab.estimator import SPEED_ONLY, Identity
-from entrolab.records import file_digest
+from entrolab.estimator import SELECTS_ROWS, SPEED_ONLY, Context, Estimate, Identity
+from entrolab.runtime.digests import file_digest
 
 from . import limits
 from .settings import (
     DEFAULT_TOKENIZER,
     checked_orders,
     fallback_details,
+    ngram_identity,
     require_unit,
-    tokenizer_fingerprint,
 )
 
 
@@ -35,7 +33,7 @@ class KenLM:
     """
 
     unit: str = "char"
-    orders: Sequence[int] = (5,)
+    orders: Sequence[int] = field(default=(5,), metadata=SELECTS_ROWS)
     split: str = "test"
     tokenizer: str = DEFAULT_TOKENIZER
     model: str | os.PathLike[str] | None = None
@@ -51,14 +49,23 @@ class KenLM:
             )
 
     def identify(self, corpus: Corpus) -> Identity:
-        fingerprints = tokenizer_fingerprint(self.unit, self.tokenizer)
-        if self.model is not None:
-            if not (path := Path(str(self.model)).expanduser()).is_file():
-                raise EntrolabError(
-                    f"kenlm's model must be an ARPA or binary file, and {path} is none."
-                )
-            fingerprints["model"] = file_digest(path)
-        return Identity("kenlm", learns_from=self._learns_from(corpus), fingerprints=fingerprints)
+        identity = ngram_identity("kenlm", self.unit, self.tokenizer, self._learns_from(corpus))
+        if self.model is None:
+            return identity
+        if not (path := Path(str(self.model)).expanduser()).is_file():
+            raise EntrolabError(
+                f"kenlm's model must be an ARPA or binary file, and {path} is none."
+            )
+        return replace(
+            identity,
+            fingerprints={**identity.fingerprints, "model": file_digest(path)},
+            locations={**identity.locations, "model": path},
+        )
+
+    def table_notes(self, estimate: Estimate) -> list[str]:
+        if n_unk := estimate.details.get("n_literal_unk"):
+            return [f"The given model took {n_unk:,} literal <unk> for its unknown word."]
+        return []
 
     def _learns_from(self, corpus: Corpus) -> tuple[str, ...]:
         """A given model needs training text only for the side bits, and can do without."""

@@ -15,8 +15,8 @@ import kenlm
 import numpy as np
 
 from entrolab.arrays import Floats, Ints, Mask
-from entrolab.context import Context
 from entrolab.errors import EntrolabError
+from entrolab.estimator import Context
 from entrolab.runtime.machine import available_memory
 
 from .arpa import name_of

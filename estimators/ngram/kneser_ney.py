@@ -8,20 +8,18 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from entrolab.context import Context
 from entrolab.corpora import Corpus
-from entrolab.estimates import Estimate
-from entrolab.estimator import SPEED_ONLY, Identity
-from entrolab.records import digest, file_stem
+from entrolab.estimator import SELECTS_ROWS, SPEED_ONLY, Context, Estimate, Identity
 from entrolab.runtime.atomic import write_atomically
+from entrolab.runtime.digests import digest, file_stem
 
 from . import limits
 from .settings import (
     DEFAULT_TOKENIZER,
     checked_orders,
     fallback_details,
+    ngram_identity,
     require_unit,
-    tokenizer_fingerprint,
 )
 
 if TYPE_CHECKING:
@@ -37,10 +35,10 @@ class KneserNey:
     """
 
     unit: str = "char"
-    orders: Sequence[int] = (5,)
+    orders: Sequence[int] = field(default=(5,), metadata=SELECTS_ROWS)
     split: str = "test"
     tokenizer: str = DEFAULT_TOKENIZER
-    arpa_dir: str | os.PathLike[str] | None = None
+    arpa_dir: str | os.PathLike[str] | None = field(default=None, metadata=SELECTS_ROWS)
     threads: int | None = field(default=None, metadata=SPEED_ONLY)
 
     def __post_init__(self) -> None:
@@ -48,8 +46,7 @@ class KneserNey:
         object.__setattr__(self, "orders", checked_orders(self.orders))
 
     def identify(self, corpus: Corpus) -> Identity:
-        fingerprints = tokenizer_fingerprint(self.unit, self.tokenizer)
-        return Identity("kneser_ney", learns_from=("train",), fingerprints=fingerprints)
+        return ngram_identity("kneser_ney", self.unit, self.tokenizer, ("train",))
 
     def estimate(self, corpus: Corpus, context: Context) -> Iterator[Estimate]:
         from .held_out import HeldOut
@@ -77,7 +74,9 @@ class KneserNey:
         from .arpa import ArpaWriter
 
         writer = ArpaWriter(held_out, max(self.orders))
-        made_from = corpus.split("train").sha256, corpus.alphabet.name, self.identify(corpus)
+        identity = self.identify(corpus)
+        texts = corpus.split("train").sha256, corpus.alphabet.name
+        made_from = texts, identity.revision, identity.fingerprints
         folder = Path(str(self.arpa_dir)).expanduser().absolute()
         files = {}
         for order in self.orders:

@@ -28,8 +28,7 @@ def index_bytes(unit: str, order: int) -> int:
 def _count_symbols(text: Text, unit: str) -> int:
     if unit != "word":
         return len(text) // (3 if unit == "subword" else 1) + text.n_documents
-    starts = range(0, len(text), 1 << 20)
-    n_words = sum(text.count_words(s, min(s + (1 << 20), len(text)), True) for s in starts)
+    n_words = int(text.sizes(text.edges[[0, -1]], line_end_is_word=True)[2, 0])
     return n_words + text.data.count(b"\n") + 2 * text.n_documents
 
 

@@ -1,11 +1,12 @@
 """The settings that the n-gram estimators have in common. Cheap to import."""
 
 from collections.abc import Sequence
+from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from entrolab.context import Context
 from entrolab.corpora import Corpus
 from entrolab.errors import require_choice, require_whole
+from entrolab.estimator import Context, Identity
 
 from ..hub import locate
 from .limits import require_countable
@@ -23,15 +24,25 @@ def require_unit(unit: object) -> None:
 
 
 def checked_orders(orders: Any) -> tuple[int, ...]:
-    """One order or several, in rising order."""
+    """Return one order or several, in rising order."""
     listed = orders if isinstance(orders, Sequence) and not isinstance(orders, str) else [orders]
     for order in listed or [orders]:
         require_whole("Each of estimator.orders", order, 1, MAX_ORDER)
     return tuple(sorted({int(order) for order in listed}))
 
 
-def tokenizer_fingerprint(unit: str, tokenizer: str) -> dict[str, str]:
-    return {"tokenizer": locate(tokenizer).fingerprint} if unit == "subword" else {}
+def ngram_identity(
+    name: str, unit: str, tokenizer: str, learns_from: tuple[str, ...] = (), revision: int = 1
+) -> Identity:
+    """Counting again is quicker than reading spans, so the store keeps none."""
+    if unit != "subword":
+        return Identity(name, revision, learns_from, keeps_spans=False)
+    source = locate(tokenizer)
+    fingerprints = {"tokenizer": source.fingerprint}
+    locations = {"tokenizer": Path(source.name)} if source.is_folder else {}
+    return Identity(
+        name, revision, learns_from, fingerprints, locations=locations, keeps_spans=False
+    )
 
 
 def read_units(
@@ -64,5 +75,5 @@ def read_units(
 
 
 def fallback_details(lengths: Sequence[int]) -> dict[str, object]:
-    """The column that lists the n-gram lengths whose discounts could not be estimated."""
+    """Return the column that lists the n-gram lengths whose discounts could not be estimated."""
     return {"discount_fallbacks": ",".join(map(str, lengths))}

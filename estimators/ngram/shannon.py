@@ -4,15 +4,13 @@ import math
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 
-from entrolab.context import Context
-from entrolab.corpora import Corpus
+from entrolab.corpora import Corpus, CountTable
 from entrolab.errors import EntrolabError, require_choice, require_whole
-from entrolab.estimates import Estimate
-from entrolab.estimator import SPEED_ONLY, Identity
+from entrolab.estimator import SELECTS_ROWS, SPEED_ONLY, Context, Estimate, Identity, TableColumn
 
 from .entropy import CORRECTIONS, Spectrum, conditional_entropy
 from .limits import SCORING_BYTES, index_bytes, require_capacity
-from .settings import DEFAULT_TOKENIZER, MAX_ORDER, read_units, require_unit, tokenizer_fingerprint
+from .settings import DEFAULT_TOKENIZER, MAX_ORDER, ngram_identity, read_units, require_unit
 
 UNDERSAMPLED_SINGLETON_SHARE = 0.01
 
@@ -28,7 +26,7 @@ class Shannon:
     """
 
     unit: str = "char"
-    max_order: int = 5
+    max_order: int = field(default=5, metadata=SELECTS_ROWS)
     split: str = "all"
     tokenizer: str = DEFAULT_TOKENIZER
     correction: str | None = None
@@ -40,11 +38,21 @@ class Shannon:
         if self.correction is not None:
             require_choice("estimator.correction", self.correction, CORRECTIONS)
 
-    def identify(self, corpus: Corpus) -> Identity:
-        return Identity("shannon", fingerprints=tokenizer_fingerprint(self.unit, self.tokenizer))
+    def identify(self, corpus: Corpus | CountTable) -> Identity:
+        return ngram_identity("shannon", self.unit, self.tokenizer)
 
     def estimate(self, corpus: Corpus, context: Context) -> Iterator[Estimate]:
-        n_units, by_order = self.spectra(corpus, context)
+        return self._rows(*self.spectra(corpus, context))
+
+    def estimate_counts(self, table: CountTable, context: Context) -> Iterator[Estimate]:
+        return self._rows(*self.spectra(table, context))
+
+    def table_columns(self) -> list[TableColumn]:
+        return [TableColumn("redundancy", "redundancy", 3)]
+
+    def _rows(
+        self, n_units: int, by_order: Iterator[tuple[Spectrum, Spectrum]]
+    ) -> Iterator[Estimate]:
         for order, (grams, contexts) in enumerate(by_order, 1):
             if order == 1:
                 f_0 = math.log2(n_symbols := grams.n_distinct)
@@ -54,15 +62,15 @@ class Shannon:
                 yield self._row(order, f_n, f_0, grams, n_units)
 
     def spectra(
-        self, corpus: Corpus, context: Context
+        self, corpus: Corpus | CountTable, context: Context
     ) -> tuple[int, Iterator[tuple[Spectrum, Spectrum]]]:
-        """The number of units, and for each N from 1 the N-grams and their contexts."""
+        """Return the number of units, and for each N from 1 the N-grams and their contexts."""
         depth = max(1, self.max_order)
-        if corpus.grams:
+        if isinstance(corpus, CountTable):
             from .table_spectra import table_spectra
 
             if self.unit == "word":
-                corpus.require_words(self.split)
+                corpus.alphabet.require_words()
             return table_spectra(corpus.grams, self.unit, corpus.alphabet.has_words, depth)
 
         from .index.suffixes import build_index
@@ -84,7 +92,7 @@ class Shannon:
         return n_units, spectra(index, context)
 
     def spans(self, corpus: Corpus, context: Context) -> Iterator[Estimate]:
-        """For `entrolab.surprisal`: each symbol's cost by the text's own N-gram frequencies."""
+        """Yield each symbol's surprisal by the text's own N-gram frequencies."""
         from .in_sample import in_sample_spans
 
         if self.correction:
@@ -102,9 +110,17 @@ class Shannon:
         details = {
             "n_distinct": grams.n_distinct,
             "singleton_share": share,
-            "undersampled": share > UNDERSAMPLED_SINGLETON_SHARE,
             "redundancy": 1 - entropy / f_0 if f_0 else None,
-            "context_units": float(order - 1) if order else None,
         }
         bits = entropy * n_units
-        return Estimate("in_sample", self.unit, n_units, None, bits, order=order, details=details)
+        return Estimate(
+            "in_sample",
+            self.unit,
+            n_units,
+            None,
+            bits,
+            order=order,
+            details=details,
+            context_units=float(order - 1) if order else None,
+            undersampled=share > UNDERSAMPLED_SINGLETON_SHARE,
+        )

@@ -3,7 +3,7 @@
 import numpy as np
 
 from entrolab.arrays import Floats, Ints
-from entrolab.context import Context
+from entrolab.estimator import Context
 
 from ..compiled import kernel
 from .smoothing import Counts

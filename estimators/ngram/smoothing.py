@@ -20,7 +20,7 @@ from fractions import Fraction
 import numpy as np
 
 from entrolab.arrays import Floats, Ints
-from entrolab.context import Context
+from entrolab.estimator import Context
 
 from ..compiled import AHEAD, even_ranges, kernel, prefetch
 from .index.suffixes import Index, build_index

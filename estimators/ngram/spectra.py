@@ -5,7 +5,7 @@ from collections.abc import Iterator
 import numpy as np
 
 from entrolab.arrays import Ints
-from entrolab.context import Context
+from entrolab.estimator import Context
 
 from ..compiled import kernel
 from .entropy import Spectrum

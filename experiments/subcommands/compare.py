@@ -1,11 +1,13 @@
 """Give the paired difference between two rows on the same text, with its 95% interval."""
 
 import argparse
-from pathlib import Path
 
-from entrolab.analysis.comparison import compare
+from entrolab.analysis.comparison import compare_rows
 from entrolab.errors import EntrolabError, require_choice
-from entrolab.rows import Row, read_rows, record_files
+from entrolab.records.rows import FIXED_COLUMNS, Row, grouped, rows_of
+from entrolab.records.store import Store
+from entrolab.reports.settings import ALWAYS_SHOWN, differing_settings
+from entrolab.reports.table import current
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -17,34 +19,23 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def _picked(rows: list[Row], selector: str) -> Row:
-    columns = {name for row in rows for name in row}
+    columns = {*FIXED_COLUMNS, *(name for row in rows for name in row.extra)}
     for condition in selector.split(","):
         name, _, value = condition.partition("=")
         require_choice("column", name, columns)
         rows = [row for row in rows if str(row.get(name)) == value]
     # Two jobs may hold the same estimate, as orders [3,5] and [5] do.
-    distinct = {(row.get("text_sha256"), row.get("bits")): row for row in rows}
-    if len(distinct) == 1:
+    if len(distinct := grouped(rows, ["text_sha256", "bits"])) == 1:
         return rows[0]
-    labels = (
-        "corpus",
-        "alphabet",
-        "split",
-        "estimator",
-        "model",
-        "unit",
-        "order",
-        "window",
-        "stride",
-    )
-    differing = [name for name in labels if len({row.get(name) for row in rows}) > 1]
+    labels = dict.fromkeys(["corpus", "alphabet", *ALWAYS_SHOWN, *differing_settings(rows)])
+    differing = [name for name in labels if len(grouped(rows, [name])) > 1]
     advice = f" Add one of {', '.join(differing or ['signature'])}." if rows else ""
     raise EntrolabError(f"{selector} picks {len(distinct)} rows, not one.{advice}")
 
 
 def run(options: argparse.Namespace) -> None:
-    rows = read_rows(record_files(Path(options.folder).expanduser()))
-    found = compare(_picked(rows, options.first), _picked(rows, options.second))
+    rows = current(rows_of(Store.at(options.folder).load()))
+    found = compare_rows(_picked(rows, options.first), _picked(rows, options.second))
     interval = f"95% interval {found.ci_low:+.4f} to {found.ci_high:+.4f}"
     verdict = "excludes" if found.is_significant else "includes"
     print(f"{found.bits_per_char:+.4f} bits a character; the {interval} {verdict} 0.")

@@ -5,6 +5,7 @@ from contextlib import suppress
 from dataclasses import replace
 
 from entrolab.analysis.conversions import QUANTITIES, UNITS, Sizes, convert
+from entrolab.corpora import CountTable
 from entrolab.errors import EntrolabError, require_choice
 
 
@@ -24,8 +25,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def _measured(words: list[str], split: str, tokenizer: str | None) -> Sizes:
-    from entrolab.analysis.blocks import Blocks
-    from entrolab.context import Context
+    from entrolab.estimator import Context
 
     from ..configs import Configs
     from ..sweep import plan_sweep
@@ -34,9 +34,11 @@ def _measured(words: list[str], split: str, tokenizer: str | None) -> Sizes:
     counter = ["estimator=shannon", "estimator.unit=subword", "estimator.max_order=0"]
     counter += [f"estimator.split={split}", f"estimator.tokenizer={tokenizer or 'none'}"]
     corpus, estimator = configs.build(plan_sweep(configs, [*words, *counter], False).jobs[0])
-    blocks = Blocks.cut(corpus, split)
+    if isinstance(corpus, CountTable):
+        return Sizes(*corpus.grams.sizes(corpus.alphabet.has_words))
+    n_bytes, n_chars, n_words = corpus.sizes(split)[:, 0].tolist()
     n_tokens = next(iter(estimator.estimate(corpus, Context()))).n_units if tokenizer else None
-    return Sizes(blocks.n_bytes.sum(), blocks.n_chars.sum(), blocks.n_words.sum(), n_tokens)
+    return Sizes(n_bytes, n_chars, n_words, n_tokens)
 
 
 def run(options: argparse.Namespace) -> None:

@@ -1,13 +1,13 @@
 """Fit the limit of each curve of bits in a folder, and save it there as an extrapolated row."""
 
 import argparse
-from pathlib import Path
 
 from entrolab.analysis.extrapolation import AGAINST, extrapolated_rows
 from entrolab.analysis.fits import FORMS
+from entrolab.records.rows import rows_of
+from entrolab.records.store import Store
 from entrolab.reports.table import tables
 from entrolab.reports.terminal import print_tables
-from entrolab.rows import read_rows, record_files
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -17,7 +17,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(options: argparse.Namespace) -> None:
-    rows = read_rows(record_files(folder := Path(options.folder).expanduser()))
+    rows = rows_of((store := Store.at(options.folder)).load())
     forms = [options.form] if options.form else FORMS
-    fits = (extrapolated_rows(rows, options.against, form, folder) for form in forms)
+    fits = (extrapolated_rows(rows, options.against, form, store) for form in forms)
     print_tables(tables(row for fit in fits for row in fit))

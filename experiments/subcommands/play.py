@@ -8,14 +8,16 @@ from pathlib import Path
 
 import numpy as np
 
-from entrolab.context import Context
-from entrolab.corpora.readers.sheets import played_on, read_sheet
+from entrolab.corpora.readers.sheets import read_sheet
 from entrolab.corpora.text import Text
 from entrolab.errors import EntrolabError, require_whole
-from entrolab.jobs import Job
+from entrolab.estimator import Context
+from entrolab.jobs.completion import complete
+from entrolab.jobs.job import Job
+from entrolab.records.rows import rows_of
+from entrolab.records.store import Store
 from entrolab.reports.table import tables
 from entrolab.reports.terminal import print_tables
-from entrolab.rows import rows_of
 from entrolab.runtime.atomic import write_atomically
 
 from ..configs import Configs
@@ -45,12 +47,11 @@ def run(options: argparse.Namespace) -> None:
     words = ["alphabet=shannon27", *options.overrides, f"estimator={options.game}"]
     [job] = plan_sweep(configs, words, multirun=False).jobs
     job = (*job, f"estimator.{game.sheet}={literal(str(path))}")
-    (corpus, estimator), folder = configs.build(job), Path(configs.compose(job).results_dir)
+    (corpus, estimator), config = configs.build(job), configs.compose(job)
     text, symbols = corpus.split(estimator.split), corpus.alphabet.symbols
     if corpus.alphabet.name == "raw":
         raise EntrolabError("The games take alphabet=shannon27, shannon26 or letters.")
     trials = _saved_trials(path, game, text)
-    earlier = Job.plan(corpus, estimator).path(folder) if trials else None
     print(f"{game.rules}\nEach answer is saved in {path.name}. Ctrl-C stops.")
     with suppress(EOFError, KeyboardInterrupt):
         alphabet = symbols.decode() if symbols else "".join(sorted(set(text.data.decode())))
@@ -58,11 +59,10 @@ def run(options: argparse.Namespace) -> None:
     if not any(trial[game.columns[0]] for trial in trials):
         say("\nNo trial was finished, so there is no row.")
         return
-    finished = Job.plan(corpus, estimator)
-    record, _ = finished.complete(folder, False, Context())
-    if earlier not in (None, finished.path(folder)):  # Its trials are all in the new record.
-        earlier.unlink(missing_ok=True)
-    print_tables(tables(rows_of(record)))
+    stored, _ = complete(
+        Job.plan(corpus, estimator, config.labels), Store.at(config.results_dir), Context()
+    )
+    print_tables(tables(rows_of([stored])))
 
 
 def _saved_trials(path: Path, game: Game, text: Text) -> list[Answer]:
@@ -70,7 +70,7 @@ def _saved_trials(path: Path, game: Game, text: Text) -> list[Answer]:
         return []
     columns = read_sheet(path, game.columns[0]).columns
     names = {"played_on", "context_length", "offset", *game.columns}
-    if not names <= columns.keys() or set(columns["played_on"]) - {played_on(text.sha256)}:
+    if not names <= columns.keys() or set(columns["played_on"]) - {text.tag}:
         raise EntrolabError(f"{path} is not of this game on this text. Name another in --sheet.")
     return [dict(zip(columns, row, strict=True)) for row in zip(*columns.values(), strict=True)]
 
@@ -99,7 +99,7 @@ def _play(
         document = documents[number]
         at = len(document) - int(ends[number] - place)
         where = {"context_length": str(n_shown), "offset": str(starts[number] + at)}
-        trial = own.get(where["offset"]) or {"played_on": played_on(text.sha256), **where}
+        trial = own.get(where["offset"]) or {"played_on": text.tag, **where}
         if trial.get(game.columns[0]):
             continue
         shown = document[at - n_shown : at]

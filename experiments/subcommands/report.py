@@ -5,13 +5,14 @@ import sys
 from pathlib import Path
 
 from entrolab.errors import EntrolabError
-from entrolab.frame import to_frame
+from entrolab.records.frame import to_frame
+from entrolab.records.rows import rows_of
+from entrolab.records.store import Store
 from entrolab.reports import PLOT_NAMES
 from entrolab.reports.formats import FORMATS, latex_document, render
 from entrolab.reports.published import published_rows
-from entrolab.reports.table import tables
+from entrolab.reports.table import current, tables
 from entrolab.reports.terminal import print_tables
-from entrolab.rows import read_rows, record_files
 from entrolab.runtime.atomic import write_atomically
 
 from ..messages import say
@@ -26,12 +27,14 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         "-o", "--output", type=Path, metavar="FILE", help="default: standard output"
     )
     parser.add_argument("--published", action="store_true", help="add figures from the literature")
+    parser.add_argument("--superseded", action="store_true", help="add rows of files since changed")
     parser.add_argument("--standalone", action="store_true", help="make LaTeX a whole document")
     parser.add_argument("--plot", choices=PLOT_NAMES, help="save this as PNG, PDF or SVG instead")
 
 
 def run(options: argparse.Namespace) -> None:
-    rows = read_rows(record_files(Path(options.folder).expanduser()))
+    rows = rows_of(Store.at(options.folder).load())
+    rows = rows if options.superseded else current(rows)
     if not rows:
         raise EntrolabError(f"There are no records in {options.folder}.")
     output: Path | None = options.output and options.output.expanduser()

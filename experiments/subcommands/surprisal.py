@@ -1,14 +1,15 @@
 """Show where in a text the bits go. Corpus and estimator are chosen as for a run."""
 
 import argparse
-from functools import partial
 from pathlib import Path
 
 import pandas as pd
 
-from entrolab.analysis.surprisal import breakdown, memorised, saved, surprisal
-from entrolab.errors import EntrolabError
-from entrolab.reports.escaping import printable
+from entrolab.analysis.surprisal import job_frame
+from entrolab.errors import EntrolabError, printable
+from entrolab.jobs.job import Job, differing_columns
+from entrolab.records.store import Store
+from entrolab.runtime.frames import save_frame
 
 from ..configs import Configs
 from ..messages import say
@@ -40,17 +41,18 @@ def run(options: argparse.Namespace) -> None:
     if options.output and options.output.suffix.lower() != ".parquet":
         raise EntrolabError(f"The output is Parquet, so name it {options.output.stem}.parquet.")
     configs = Configs(options.config_dir)
-    jobs = [
-        configs.build(job) for job in plan_sweep(configs, options.overrides, options.multirun).jobs
+    sweep = plan_sweep(configs, options.overrides, options.multirun)
+    folder = configs.compose(sweep.launch_overrides).results_dir
+    jobs = [Job.plan(*configs.build(job), configs.compose(job).labels) for job in sweep.jobs]
+    if options.plot and len({job.inputs.texts[job.estimator.split] for job in jobs}) > 1:
+        raise EntrolabError("A passage is of one text. Give one corpus and estimator.split.")
+    varied = differing_columns(jobs)
+    frames = [
+        job_frame(job, options.by, Store.at(folder), columns)
+        for job, columns in zip(jobs, varied, strict=True)
     ]
-    if len({corpus.split(estimator.split).sha256 for corpus, estimator in jobs}) > 1:
-        raise EntrolabError(
-            "These jobs measure different texts. Give one corpus and estimator.split."
-        )
-    by_parts = partial(surprisal if is_fine else breakdown, by=options.by)
-    frames = [(memorised if options.by == "memorised" else by_parts)(*job) for job in jobs]
     if options.output:
-        saved(pd.concat(frames, ignore_index=True), options.output)
+        save_frame(pd.concat(frames, ignore_index=True), options.output)
         say(f"Saved {options.output}")
     if options.plot:
         from entrolab.reports.plots import passage, save
@@ -58,15 +60,19 @@ def run(options: argparse.Namespace) -> None:
         save(passage(*frames, start=options.start, length=options.length), options.plot)
         say(f"Saved {options.plot}")
     if not (options.output or options.plot):
-        for frame in frames:
-            _print_head(frame, options.by)
+        for frame, columns in zip(frames, varied, strict=True):
+            _print_head(frame, options.by, [*columns])
 
 
-def _print_head(frame: pd.DataFrame, by: str) -> None:
+def _print_head(frame: pd.DataFrame, by: str, varied: list[str]) -> None:
     if frame.empty:
         say("No passage seems memorised." if by == "memorised" else "There are no words.")
         return
-    shown = [name for name in dict.fromkeys(["estimator", "order", by, *_SHOWN]) if name in frame]
+    shown = [
+        name
+        for name in dict.fromkeys(["estimator", *varied, "order", by, *_SHOWN])
+        if name in frame
+    ]
     head = (
         frame[shown].head(ROWS_SHOWN).map(lambda v: printable(v[:50]) if isinstance(v, str) else v)
     )

@@ -3,9 +3,8 @@
 import argparse
 from pathlib import Path
 
-from entrolab.analysis.tendencies import tendencies
-from entrolab.errors import EntrolabError
-from entrolab.reports.escaping import printable
+from entrolab.errors import EntrolabError, printable
+from entrolab.reports.tendencies import tendencies
 
 from ..configs import Configs
 from ..messages import say

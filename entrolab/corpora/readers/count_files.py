@@ -12,9 +12,9 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from entrolab.arrays import Ints
-from entrolab.context import Context
 from entrolab.corpora.readers.opening import Member, find_files, members, pieces
 from entrolab.errors import EntrolabError
+from entrolab.runtime.context import Context
 from entrolab.runtime.machine import require_memory
 
 BLOCK_BYTES = 1 << 22

@@ -14,7 +14,7 @@ from entrolab.errors import EntrolabError, alternatives
 
 DELIMITERS = ",;\t"
 MOST_TITLE_ROWS = 50
-MAX_SHEET_BYTES = 1 << 28  # For ranks and bets, which people make by hand.
+MAX_SHEET_BYTES = 1 << 28  # For sheets that people make by hand.
 
 # A program that quotes never leaves a bare quotation mark. Plain TSV is full of them.
 _WELL_QUOTED_TSV = re.compile(r'(?:(?:"(?:[^"]++|"")*+"|[^"\t\n]*+)(?:[\t\n]|\Z))*+')
@@ -113,8 +113,3 @@ def read_sheet(path: Path, column: str) -> Sheet:
     if "\0" in text:
         raise EntrolabError(f"{path} is not UTF-8 text. Save it as CSV UTF-8.")
     return parse_sheet(str(path), text, column)
-
-
-def played_on(text_sha256: str) -> str:
-    """How a sheet of trials names its text. No spreadsheet takes this for a number."""
-    return f"text {text_sha256[:16]}"

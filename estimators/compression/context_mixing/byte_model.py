@@ -12,7 +12,7 @@ from typing import Any
 import numpy as np
 
 from entrolab.arrays import Floats, Ints
-from entrolab.context import Context
+from entrolab.estimator import Context
 
 from .contexts import MOST_SLOT_BITS, Contexts
 from .histories import SLOT_BYTES, Histories

@@ -6,14 +6,20 @@ from dataclasses import dataclass, field, replace
 import numpy as np
 
 from entrolab.arrays import Floats
-from entrolab.context import Context
 from entrolab.corpora import Corpus
 from entrolab.errors import require_flag, require_whole
-from entrolab.estimates import Estimate, Kind, Spans
-from entrolab.estimator import SPEED_ONLY, Identity
+from entrolab.estimator import (
+    SPEED_ONLY,
+    Context,
+    Estimate,
+    Identity,
+    Kind,
+    Spans,
+    TableColumn,
+)
 from entrolab.runtime.machine import require_memory
 
-from ...priming import primer, priming_details
+from ...priming import primer, primer_overlap
 
 LONGEST_TEXT_BY_THE_BYTE = 1 << 20
 SPAN_BYTES = 64  # Of a longer text, so that its costs take little memory.
@@ -37,11 +43,17 @@ class ContextMixing:
         require_whole("estimator.memory_mb", self.memory_mb, 1, 1 << 20)
 
     def identify(self, corpus: Corpus) -> Identity:
-        return Identity("context_mixing", learns_from=("train",) * self.primed)
+        is_dear = self.primed and self._span_bytes(corpus) == 1
+        return Identity("context_mixing", 1, ("train",) * self.primed, keeps_spans=is_dear)
+
+    def _span_bytes(self, corpus: Corpus) -> int:
+        return 1 if len(corpus.split(self.split)) <= LONGEST_TEXT_BY_THE_BYTE else SPAN_BYTES
+
+    def table_columns(self) -> list[TableColumn]:
+        return [TableColumn("compression_factor", "factor", 2)]
 
     def estimate(self, corpus: Corpus, context: Context) -> Iterator[Estimate]:
-        is_short = len(corpus.split(self.split)) <= LONGEST_TEXT_BY_THE_BYTE
-        yield self._row(corpus, context, 1 if is_short else SPAN_BYTES)
+        yield self._row(corpus, context, self._span_bytes(corpus))
 
     def spans(self, corpus: Corpus, context: Context) -> Iterator[Estimate]:
         yield self._row(corpus, context, 1)
@@ -76,7 +88,12 @@ class ContextMixing:
             bits = np.concatenate(outer.map(bits_of, text.documents()))
         edges = zip(text.edges.tolist(), text.edges[1:].tolist(), strict=False)
         ends = np.concatenate([np.minimum(np.arange(a, b, width) + width, b) for a, b in edges])
-        details = priming_details(corpus, self.split, self.primed, context)
-        details |= {"compression_factor": 8 * len(text) / bits.sum()}
         kind: Kind = "held_out" if self.primed else "online"
-        return Estimate(kind, "byte", len(text), Spans(text, ends, bits), details=details)
+        return Estimate(
+            kind,
+            "byte",
+            len(text),
+            Spans(text, ends, bits),
+            details={"compression_factor": 8 * len(text) / bits.sum()},
+            train_overlap=primer_overlap(corpus, self.split, context) if self.primed else None,
+        )

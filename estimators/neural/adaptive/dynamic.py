@@ -1,15 +1,13 @@
 """Dynamic evaluation."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import TYPE_CHECKING
 
 from entrolab.arrays import Floats
-from entrolab.context import Context
 from entrolab.corpora import Corpus
 from entrolab.errors import EntrolabError, require_number, require_whole
-from entrolab.estimates import Estimate
-from entrolab.estimator import Identity
+from entrolab.estimator import SETS_CONTEXT, Context, Estimate, Identity
 
 from ..settings import MAX_WINDOW, ModelSettings, stride_of
 
@@ -26,7 +24,7 @@ class Dynamic(ModelSettings):
     The weights start afresh in each document. It is biased as `Transformer` is, but lower.
     """
 
-    stride: int | None = None
+    stride: int | None = field(default=None, metadata=SETS_CONTEXT)
     segment: int = 128
     learning_rate: float = 2e-4
     """Adam's, as a share of each tensor's root mean square, so that one value suits most models."""
@@ -39,7 +37,7 @@ class Dynamic(ModelSettings):
             raise EntrolabError(f"Small steps vanish in {self.dtype}. Use estimator.dtype=float32.")
 
     def identify(self, corpus: Corpus) -> Identity:
-        return self.identity("dynamic")
+        return self.identity("dynamic", revision=1)
 
     def estimate(self, corpus: Corpus, context: Context) -> Iterator[Estimate]:
         from ..scoring.scorer import Scorer

@@ -8,8 +8,8 @@ from typing import Any, Literal
 import torch
 
 from entrolab.arrays import Ints
-from entrolab.context import Context
 from entrolab.errors import EntrolabError, first_line
+from entrolab.estimator import Context
 from entrolab.runtime.machine import require_memory
 
 from ...hub import Source, loading

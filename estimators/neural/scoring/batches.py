@@ -14,8 +14,8 @@ import torch
 from torch import Tensor
 
 from entrolab.arrays import Floats, Ints
-from entrolab.context import Context
 from entrolab.errors import EntrolabError
+from entrolab.estimator import Context
 
 from ..loading.model import LanguageModel
 from .heads import Batch

@@ -10,7 +10,7 @@ import numpy as np
 from entrolab.arrays import Floats, Ints
 from entrolab.corpora.text import Text
 from entrolab.errors import EntrolabError
-from entrolab.estimates import Spans
+from entrolab.estimator import Spans
 
 _UNDECODED = re.compile("[\udc80-\udcff]")
 

@@ -6,8 +6,8 @@ from functools import partial
 import numpy as np
 
 from entrolab.arrays import Floats, Ints
-from entrolab.context import Context
 from entrolab.errors import EntrolabError
+from entrolab.estimator import Context
 
 from ..loading.model import LanguageModel
 from .batches import Block, Scores, as_bits, batches_of, on_device, run_blocks

@@ -7,10 +7,9 @@ from typing import Any, TypeVar
 import numpy as np
 
 from entrolab.arrays import Floats, Ints
-from entrolab.context import Context
 from entrolab.corpora.text import Text
 from entrolab.errors import EntrolabError
-from entrolab.estimates import Estimate, Spans
+from entrolab.estimator import Context, Estimate, Spans
 
 from ...subwords import Tokens
 from ..loading.model import LanguageModel
@@ -92,9 +91,12 @@ class Scorer:
         details |= {
             "window": self.window,
             "stride": self.stride,
-            "context_units": float(lengths[lengths >= 0].mean()),
             "device": self.model.device_name,
             "shortcuts": " ".join(self.model.fast_paths),
         }
-        name = str(self.settings.model)
-        return {"model": name, "details": details, "by_context": np.column_stack(sums)}
+        return {
+            "model": str(self.settings.model),
+            "details": details,
+            "by_context": np.column_stack(sums),
+            "context_units": float(lengths[lengths >= 0].mean()),
+        }

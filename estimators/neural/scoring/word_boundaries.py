@@ -15,7 +15,7 @@ import numpy as np
 import torch
 
 from entrolab.corpora.text import Text
-from entrolab.estimates import Estimate, Spans
+from entrolab.estimator import Estimate, Spans
 
 from .scorer import Scorer
 from .windows import Window

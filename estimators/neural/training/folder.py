@@ -3,16 +3,15 @@
 from pathlib import Path
 from typing import Any
 
+import msgspec
 import numpy as np
-import orjson
 import torch
 import transformers
 from filelock import FileLock
 
 from entrolab.arrays import Ints
-from entrolab.context import Context
 from entrolab.corpora.text import Text
-from entrolab.records import to_json
+from entrolab.estimator import Context
 from entrolab.runtime.atomic import write_atomically
 
 from ...subwords import Subwords
@@ -47,9 +46,9 @@ def trained_folder(
             training.network.save_pretrained(folder)
             tokenizer.save_pretrained(folder)
             with write_atomically(folder / SUMMARY) as file:
-                file.write(to_json(summary))
+                file.write(msgspec.json.encode(summary))
             progress.unlink(missing_ok=True)
-        return orjson.loads((folder / SUMMARY).read_bytes())
+        return msgspec.json.decode((folder / SUMMARY).read_bytes())
 
 
 def _prepare(

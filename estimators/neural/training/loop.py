@@ -12,7 +12,7 @@ import torch
 from torch import Tensor
 
 from entrolab.arrays import Ints
-from entrolab.context import Context
+from entrolab.estimator import Context
 
 from ..loading.lstm import Lstm
 from ..scoring.heads import cache_options

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
-import orjson
+import msgspec
 import safetensors
 import safetensors.torch
 import torch
@@ -47,7 +47,9 @@ class State:
         for o, optimizer in enumerate(self.optimizers):
             for i, parts in optimizer.state_dict()["state"].items():
                 tensors |= {f"{o} {i} {name}": value for name, value in parts.items()}
-        notes = {"progress": orjson.dumps([self.history, self.n_rounds, self.seconds]).decode()}
+        notes = {
+            "progress": msgspec.json.encode([self.history, self.n_rounds, self.seconds]).decode()
+        }
         with suppress(OSError), write_atomically(path) as file:
             file.write(
                 safetensors.torch.save({k: v.contiguous() for k, v in tensors.items()}, notes)
@@ -59,7 +61,7 @@ class State:
         try:
             with safetensors.safe_open(path, "pt") as file:
                 tensors = {name: file.get_tensor(name).clone() for name in file.keys()}  # noqa: SIM118
-                progress = orjson.loads(file.metadata()["progress"])
+                progress = msgspec.json.decode(file.metadata()["progress"])
         except (OSError, safetensors.SafetensorError):
             return cls(weights, optimizers)
         for i, own in enumerate(weights):

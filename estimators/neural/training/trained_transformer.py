@@ -1,17 +1,15 @@
 """A model trained on the corpus's own training split."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass, field, fields, replace
+from dataclasses import asdict, dataclass, field, fields, replace
 from typing import Any
 
-from entrolab.context import Context
 from entrolab.corpora import Corpus
 from entrolab.errors import EntrolabError, require_choice, require_number, require_whole
-from entrolab.estimates import Estimate
-from entrolab.estimator import SPEED_ONLY, Identity
-from entrolab.records import digest, file_stem
+from entrolab.estimator import SETS_CONTEXT, SPEED_ONLY, Context, Estimate, Identity
+from entrolab.runtime.digests import digest, file_stem
 
-from ...hub import locate, model_name
+from ...hub import model_name
 from ..adaptive.dynamic import Dynamic
 from ..adaptive.mixture import Mixture
 from ..settings import MAX_WINDOW, ModelSettings
@@ -34,6 +32,14 @@ _LIMITS = {
 
 
 @dataclass(frozen=True)
+class _Trainer:
+    name: str
+    revision: int
+    learns_from: tuple[str, ...]
+    fingerprints: dict[str, str]
+
+
+@dataclass(frozen=True)
 class TrainedTransformer:
     """The code length under a model fitted to `train`, at its best checkpoint on `valid`.
 
@@ -50,7 +56,7 @@ class TrainedTransformer:
     layers: int | None = None
     width: int | None = None
     vocabulary: int | None = None
-    window: int | None = None
+    window: int | None = field(default=None, metadata=SETS_CONTEXT)
     batch: int | None = None
     tokens: int | None = None
     epochs: int | None = None
@@ -83,18 +89,43 @@ class TrainedTransformer:
         return replace(PRESETS[self.preset], **tuning | given)
 
     def identify(self, corpus: Corpus) -> Identity:
-        start = {} if self.model is None else {"model": locate(self.model).fingerprint}
-        return Identity("trained_transformer", REVISION, ("train", "valid"), start)
+        start = None if self.model is None else ModelSettings(self.model).identity("", REVISION)
+        return Identity(
+            "trained_transformer",
+            REVISION,
+            ("train", "valid"),
+            start.fingerprints if start else {},
+            resolved={**asdict(self.recipe), "preset": None, "precision": self._precision},
+            locations=start.locations if start else {},
+        )
+
+    @property
+    def _precision(self) -> str | None:
+        """What training multiplies in, if that is not float32."""
+        from ..loading.model import choose_device
+
+        return "bfloat16" if choose_device(self.device).type == "cuda" else None
+
+    def _model_name(self, corpus: Corpus) -> str:
+        """Return a name for the model that all that went into it determines."""
+        identity = self.identify(corpus)
+        precision = {"precision": self._precision} if self._precision else {}
+        trainer = _Trainer(
+            identity.name, REVISION, identity.learns_from, {**identity.fingerprints, **precision}
+        )
+        texts = [corpus.split(name).sha256 for name in identity.learns_from]
+        return file_stem(
+            [corpus.name, self.architecture, digest([self.recipe, trainer, texts])[:12]]
+        )
 
     def estimate(self, corpus: Corpus, context: Context) -> Iterator[Estimate]:
         from ...overlap import train_overlap
         from .folder import trained_folder
 
         texts = corpus.split("train"), corpus.split("valid")
-        made_from = self.recipe, self.identify(corpus), [text.sha256 for text in texts]
-        name = f"models/{file_stem([corpus.name, self.architecture, digest(made_from)[:12]])}"
+        name = self._model_name(corpus)
         start = None if self.model is None else ModelSettings(self.model, device=self.device)
-        folder = context.folder / name
+        folder = context.models_dir / name
         details = trained_folder(folder, self.recipe, start, *texts, self.device, context)
         options = {"window": details["window"], "split": self.split, "device": self.device}
         if self.scoring == "frozen" and self.architecture == "transformer" and start is None:
@@ -108,6 +139,7 @@ class TrainedTransformer:
             kind="pretrained" if start else "held_out",
             unit=self.unit,
             model=None if start is None else f"{self.model}, fine-tuned",
-            details={**row.details, **details, "saved_model": name, "train_overlap": overlap},
+            details={**row.details, **details, "saved_model": f"models/{name}"},
+            train_overlap=overlap,
             files=(folder,),
         )

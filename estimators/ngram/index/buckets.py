@@ -3,7 +3,7 @@
 import numpy as np
 
 from entrolab.arrays import Ints
-from entrolab.context import Context
+from entrolab.estimator import Context
 
 from ...compiled import even_ranges, kernel, leading_zeros, prefetch
 from .packed import U64, Packed, peek

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from entrolab.arrays import Ints
-from entrolab.context import Context
+from entrolab.estimator import Context
 
 from ...compiled import AHEAD, even_ranges, kernel, prefetch
 

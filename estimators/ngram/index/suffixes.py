@@ -15,7 +15,7 @@ from itertools import chain, pairwise
 import numpy as np
 
 from entrolab.arrays import Ints
-from entrolab.context import Context
+from entrolab.estimator import Context
 from entrolab.runtime.progress import Advance
 
 from ...compiled import even_ranges, kernel

@@ -8,8 +8,8 @@ from itertools import pairwise
 import numpy as np
 
 from entrolab.arrays import Ints, Mask
-from entrolab.context import Context
 from entrolab.corpora.text import Text
+from entrolab.estimator import Context
 
 from ...compiled import even_ranges, kernel
 from ...subwords import Subwords, Tokens

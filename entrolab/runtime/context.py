@@ -21,12 +21,12 @@ class Context:
     threads: int = field(default_factory=available_cores)
     show_progress: bool = True
     checkpoint: Checkpoint = field(default_factory=Checkpoint)
-    folder: Path = Path("results/runs")
-    """Where the job's record goes, and so where the files that it makes belong."""
+    models_dir: Path = Path("results/runs/models")
+    """Where a model that the job trains is saved."""
     kept: dict[str, tuple[Hashable, Any]] = field(default_factory=dict)
 
     def with_threads(self, threads: int | None) -> "Context":
-        """This context, with an estimator's own `threads` setting if it has one."""
+        """Return this context with an estimator's own `threads` setting if it has one."""
         if threads is None:
             return self
         require_whole("estimator.threads", threads, 1, 1024)
@@ -36,7 +36,7 @@ class Context:
         return progress_bar(description, total, self.show_progress)
 
     def map(self, function: Callable[[T], R], items: Iterable[T]) -> list[R]:
-        """`function` of each item, in order, on this job's threads."""
+        """Return `function` of each item, in order, computed on this job's threads."""
         tasks = list(items)
         if self.threads == 1 or len(tasks) < 2:
             return [function(task) for task in tasks]

@@ -1,0 +1,1 @@
+"""Records: their schema, signature and migration, the store, and the results DataFrame."""
