@@ -13,7 +13,7 @@ from torch.utils._python_dispatch import TorchDispatchMode
 
 import entrolab
 from entrolab import EntrolabError
-from entrolab.estimators import Transformer
+from entrolab.estimators import Dynamic, Transformer
 from entrolab.estimators.neural.scoring import heads, windows
 
 
@@ -262,3 +262,30 @@ def test_memory_reaches_further_back_than_a_window(tmp_path):
 def test_memory_refuses_absolute_positions(tiny_model):
     with pytest.raises(EntrolabError, match="rotary"):
         row("a", tiny_model, protocol="memory")
+
+
+@pytest.fixture(scope="module")
+def longrope(tmp_path_factory):
+    rope = {"rope_type": "longrope", "short_factor": [1.0] * 4, "long_factor": [2.0, 3.0, 5.0, 9.0]}
+    options = {"max_position_embeddings": 64, "original_max_position_embeddings": 16}
+    return tiny_models.save(
+        tmp_path_factory.mktemp("rope"), "phi3", rope_parameters=rope, **options
+    )
+
+
+@pytest.mark.parametrize("batch_size", [1, 2, 5])
+def test_longrope_gives_each_window_its_own_frequencies(longrope, batch_size):
+    documents = [prose(12).encode()[:length] for length in (50, 5, 17, 16, 12)]
+    network = tiny_models.load(longrope)
+    expected = [b for d in documents for b in naive.transformer_bits(network, d, END, 32, 16)]
+    settings = {"window": 32, "batch_size": batch_size}
+    assert span_bits(documents, longrope, **settings) == pytest.approx(expected, abs=1e-4)
+    barely_learning = Dynamic(longrope, segment=4, learning_rate=1e-9, **settings)
+    [found] = estimates(corpus_of(test=documents), barely_learning)
+    assert found.spans.bits == pytest.approx(expected, abs=1e-3)
+
+
+def test_memory_is_not_carried_past_longropes_switch(longrope):
+    assert row("a" * 40, longrope, protocol="memory", window=16).n_units == 40
+    with pytest.raises(EntrolabError, match="window=16 or protocol=strided"):
+        row("a" * 40, longrope, protocol="memory", window=17)

@@ -16,6 +16,7 @@ ARCHITECTURES = {
     "cohere": {**WIDE, "logit_scale": 0.25},
     "granite": {**WIDE, "logits_scaling": 4.0},
     "phi": WIDE,
+    "phi3": WIDE,
     "opt": {"ffn_dim": 64, "word_embed_proj_dim": 16},
     "bert": {"intermediate_size": 64},
 }

@@ -17,10 +17,11 @@ from entrolab.runtime.machine import require_memory
 from ...subwords import Tokens
 from ..fast_paths.patches import UNSUITABLE
 from ..loading.model import LanguageModel
-from ..scoring.batches import as_bits, computing, on_device, target_ids
+from ..scoring.batches import as_bits, on_device, target_ids
 from ..scoring.heads import cache_options, nats_of
 from ..scoring.scorer import Scorer
 from ..scoring.windows import Window
+from ..scoring.workers import computing
 
 WARM_UP_STEPS = 4  # Adam's first steps move every weight by the whole rate, whatever its gradient.
 
@@ -91,16 +92,21 @@ def _segments(
     inputs = on_device(model, np.append(model.start_token, ids[window.start : window.end - 1]))[
         None
     ]
+    # Past LongRoPE's switch, only a pass over the whole window gives the frozen model's scores.
+    is_rescaled = window.n_inputs > (model.rope_switch_length or window.n_inputs)
+    has_cache &= not is_rescaled
     cache, at = DynamicCache() if has_cache else None, window.n_inputs - window.n_targets
     if has_cache and at:
         with torch.no_grad():
             network.base_model(input_ids=inputs[:, :at], **cache_options(network.base_model, cache))
     for first in range(window.first, window.end, segment):
         targets = np.arange(first, min(first + segment, window.end))
-        read = inputs[:, at * has_cache : at + len(targets)]
+        stop = at + len(targets)
+        read = inputs if is_rescaled else inputs[:, at * has_cache : stop]
         logits = network(input_ids=read, **cache_options(network, cache)).logits[0]
-        yield targets, nats_of(logits[-len(targets) :], target_ids(model, ids, targets))
-        at += len(targets)
+        own = logits[at:stop] if is_rescaled else logits[-len(targets) :]
+        yield targets, nats_of(own, target_ids(model, ids, targets))
+        at = stop
         for layer in cache.layers if cache is not None else ():
             layer.keys, layer.values = layer.keys.detach(), layer.values.detach()
 

@@ -2,6 +2,7 @@
 
 from typing import Any
 
+import torch
 from torch import Tensor, nn
 from transformers import AutoConfig, AutoModelForCausalLM, PreTrainedConfig, PreTrainedModel
 from transformers.modeling_outputs import CausalLMOutput
@@ -39,7 +40,9 @@ class Lstm(PreTrainedModel):  # type: ignore[misc]
     def forward(self, input_ids: Tensor, state: list[Tensor] | None = None, **_: Any) -> Any:
         """A list given as `state` is read if it is filled, and then holds the state at the end."""
         inputs = self.dropout(self.norms[0](self.embedding(input_ids)))
-        outputs, last = self.lstm(inputs, tuple(state) if state else None)
+        # Autocast would run cuDNN's LSTM in float16, whose gradients underflow without a scaler.
+        with torch.autocast(inputs.device.type, enabled=False):
+            outputs, last = self.lstm(inputs, tuple(state) if state else None)
         if state is not None:
             state[:] = [part.detach() for part in last]
         return CausalLMOutput(

@@ -8,13 +8,14 @@ from typing import Any, Literal
 import torch
 
 from entrolab.arrays import Ints
-from entrolab.errors import EntrolabError, first_line
+from entrolab.errors import EntrolabError
 from entrolab.estimator import Context
 from entrolab.runtime.machine import require_memory
 
 from ...hub import Source, loading
 from ...subwords import Subwords
 from ..scoring.heads import Batch, Head, choose_head, nats_of, own_logits
+from .devices import choose_device, free_bytes
 
 _CONTEXT_KEYS = ("max_position_embeddings", "n_positions", "max_seq_len", "seq_length")
 PROBE_TOKENS = 12
@@ -109,6 +110,19 @@ class LanguageModel:
         return _context_length(self.network)
 
     @cached_property
+    def rope_switch_length(self) -> int | None:
+        """The length past which LongRoPE gives every position of a pass other frequencies."""
+        config = self.network.config.get_text_config()
+        rope = getattr(config, "rope_parameters", None) or {}
+        is_long = rope.get("rope_type") == "longrope"
+        return rope["original_max_position_embeddings"] if is_long else None
+
+    @property
+    def is_thread_safe(self) -> bool:
+        """LongRoPE keeps the current pass's frequencies in the model."""
+        return self.rope_switch_length is None
+
+    @cached_property
     def start_token(self) -> int:
         """The id of BOS, or else of EOS."""
         tokenizer, config = self.subwords.tokenizer, self.network.config.get_text_config()
@@ -121,22 +135,6 @@ class LanguageModel:
     @property
     def start_token_name(self) -> str:
         return self.subwords.tokenizer.convert_ids_to_tokens(self.start_token)
-
-
-def choose_device(name: str | None) -> torch.device:
-    if name is None:
-        has_mps = torch.backends.mps.is_available()
-        name = "cuda" if torch.cuda.is_available() else "mps" if has_mps else "cpu"
-    try:
-        return torch.zeros(1, device=str(name)).device
-    except (RuntimeError, AssertionError, ImportError) as error:
-        reason = first_line(error).partition(". ")[0]
-        raise EntrolabError(f"estimator.device={name} cannot be used here: {reason}.") from None
-
-
-def free_bytes(device: torch.device) -> int | None:
-    """Return the device's free memory, or None where it shares the machine's."""
-    return torch.cuda.mem_get_info(device)[0] if device.type == "cuda" else None
 
 
 def _context_length(network: Any) -> int | None:

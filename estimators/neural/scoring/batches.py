@@ -1,11 +1,8 @@
 """Running many windows through a model: in batches on a GPU, and one to a core on a CPU."""
 
-import ctypes
 import math
-import platform
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import closing, contextmanager
-from dataclasses import replace
+from contextlib import closing
 from functools import partial
 from typing import Any, TypeVar
 
@@ -21,15 +18,14 @@ from ..loading.model import LanguageModel
 from .heads import Batch
 from .kv_cache import KVCache, LayerFutures, layer_futures, require_rotary
 from .windows import Window
+from .workers import computing, run_on_threads
 
 CPU_BATCH_TOKENS = 1024
 GPU_BATCH_TOKENS = 1 << 16
-FLOATS_PER_HIDDEN_UNIT = 48  # A generous count of the activations alive at once, for one token.
+FLOATS_PER_HIDDEN_UNIT = 48
 
 T = TypeVar("T")
 Scores = tuple[Ints, Floats]  # Which tokens, and their bits.
-Block = Callable[[], Scores]
-"""One forward pass. A job resumes from its finished blocks."""
 
 
 def score_windows(
@@ -44,7 +40,7 @@ def score_windows(
     left = [window for window in plan if _is_unscored(window, bits)]
     ordered = sorted(left, key=lambda window: (-window.n_inputs, -window.n_targets))
     batches = batches_of(model, ordered, [window.n_inputs for window in ordered], batch_size)
-    run_blocks(model, [partial(_scores, model, ids, batch) for batch in batches], bits, context)
+    run_batches(model, partial(_scores, model, ids), list(batches), bits, context)
     return bits
 
 
@@ -52,13 +48,18 @@ def score_chains(
     model: LanguageModel, ids: Ints, chains: Sequence[Sequence[Window]], context: Context
 ) -> Floats:
     """Return the bits of each token, with the KV cache carried along each chain of windows."""
+    limit = model.rope_switch_length
+    if limit and any(chain[0].n_inputs > limit for chain in chains):
+        raise EntrolabError(
+            f"This model encodes all positions differently in a pass of over {limit} tokens, so "
+            f"its keys cannot be carried over. Use estimator.window={limit} or protocol=strided."
+        )
     require_rotary(model.network, model.probe)
     bits = context.checkpoint.resume((len(ids), *model.columns))
     left = [chain for chain in chains if any(_is_unscored(window, bits) for window in chain)]
 
-    def score(
-        before: Window | None, window: Window, past: LayerFutures, present: LayerFutures
-    ) -> Scores:
+    def score(steps: Sequence[tuple[Window | None, Window, LayerFutures, LayerFutures]]) -> Scores:
+        [(before, window, past, present)] = steps
         n_dropped = n_kept = 0
         if before is not None:
             n_dropped, n_kept = window.start - before.start, window.first - window.start
@@ -66,12 +67,13 @@ def score_chains(
         with closing(KVCache(model.network, past, n_dropped, n_kept, present)) as cache:
             return _scores(model, ids, [window], cache)
 
-    blocks: list[Block] = []
+    batches = []
     for chain in left:
         futures: list[LayerFutures] = [[], *(layer_futures(model.network) for _ in chain[1:]), []]
-        steps = zip([None, *chain], chain, futures, futures[1:], strict=False)
-        blocks += [partial(score, *step) for step in steps]
-    run_blocks(model, blocks, bits, context)
+        batches += [
+            [step] for step in zip([None, *chain], chain, futures, futures[1:], strict=False)
+        ]
+    run_batches(model, score, batches, bits, context)
     return bits
 
 
@@ -79,25 +81,35 @@ def _is_unscored(window: Window, bits: Floats) -> bool:
     return bool(np.isnan(bits[window.first : window.end]).any())
 
 
-def _batch_tokens(model: LanguageModel) -> int:
-    if model.head.way == "plain":
-        return min(model.head.slice_rows, CPU_BATCH_TOKENS)
+def _batch_tokens(model: LanguageModel, length: int) -> int:
+    """Return how many tokens a batch of rows of this length should hold."""
+    most = model.head.slice_rows if model.head.way == "plain" else GPU_BATCH_TOKENS
     if model.device.type == "cpu":
-        return CPU_BATCH_TOKENS
-    if model.device.type != "cuda":
-        return GPU_BATCH_TOKENS // 16
-    free_bytes, _ = torch.cuda.mem_get_info(model.device)
-    width = model.network.get_input_embeddings().weight.shape[1]
-    return min(GPU_BATCH_TOKENS, free_bytes // 2 // (4 * FLOATS_PER_HIDDEN_UNIT * width))
+        return min(most, CPU_BATCH_TOKENS)
+    if (free := model.free_device_bytes) is None:
+        return min(most, GPU_BATCH_TOKENS // 16)
+    config = model.network.config.get_text_config()
+    return min(most, free // 2 // (4 * floats_per_token(config, length)))
+
+
+def floats_per_token(config: Any, length: int) -> int:
+    """Return a generous count of the activations that are alive at once.
+
+    Where no fused kernel applies, attention holds each head's scores and their softmax.
+    """
+    attention = 2 * getattr(config, "num_attention_heads", 0) * length
+    return FLOATS_PER_HIDDEN_UNIT * getattr(config, "hidden_size", 1) + attention
 
 
 def batches_of(
     model: LanguageModel, work: Sequence[T], lengths: Sequence[int], size: int | None
 ) -> Iterator[Sequence[T]]:
     """Yield batches of the work, which must be sorted longest first to keep padding small."""
-    start, n_tokens = 0, _batch_tokens(model)
+    start, limit = 0, model.rope_switch_length or 0
+    n_long = sum(length > limit for length in lengths)  # Padding must not take a row past it.
     while start < len(work):
-        end = start + (size or max(1, n_tokens // lengths[start]))
+        end = start + (size or max(1, _batch_tokens(model, lengths[start]) // lengths[start]))
+        end = min(end, n_long) if start < n_long else end
         yield work[start:end]
         start = end
 
@@ -136,42 +148,36 @@ def _scores(
     return targets, as_bits(model.head.loss(batch))
 
 
-def run_blocks(model: LanguageModel, blocks: list[Block], bits: Floats, context: Context) -> None:
-    # Cores that each take a whole block never wait for one another between operations.
-    n_workers = max(1, min(context.threads, len(blocks))) if model.device.type == "cpu" else 1
-    with computing(context), context.progress("Scoring", len(blocks)) as advance:
+def run_batches(
+    model: LanguageModel,
+    score: Callable[[Sequence[T]], Scores],
+    batches: Sequence[Sequence[T]],
+    bits: Floats,
+    context: Context,
+) -> None:
+    """Fill in `bits`. Each time the device runs out of memory, the batches are halved."""
+    n_workers, n_halvings = max(1, min(context.threads, len(batches))), 0
+    # Cores that each take a whole batch never wait for one another between operations.
+    if model.device.type != "cpu" or not model.is_thread_safe:
+        n_workers = 1
 
-        def work(block: Block) -> None:
-            torch.set_num_threads(context.threads // n_workers)  # It is set for each thread apart.
-            with torch.inference_mode():
-                targets, found = block()
+    def work(batch: Sequence[T]) -> None:
+        nonlocal n_halvings
+        torch.set_num_threads(context.threads // n_workers)  # It is set for each thread apart.
+        n_done = 0
+        while part := batch[n_done:][: max(1, len(batch) >> n_halvings)]:
+            try:
+                with torch.inference_mode():
+                    targets, found = score(part)
+            except torch.OutOfMemoryError:
+                if len(part) == 1:
+                    raise
+                n_halvings += 1
+                continue
             bits[targets] = found
             context.checkpoint.save(bits)
-            advance(1)
+            n_done += len(part)
+        advance(1)
 
-        replace(context, threads=n_workers).map(work, blocks)
-
-
-@contextmanager
-def computing(context: Context) -> Iterator[None]:
-    """Within this torch has the job's threads, and running out of memory is a plain message."""
-    before = torch.get_num_threads()
-    torch.set_num_threads(context.threads)
-    _keep_freed_memory()
-    try:
-        yield
-    except torch.OutOfMemoryError:
-        raise EntrolabError(
-            "The device ran out of memory. Lower estimator.batch_size or estimator.window."
-        ) from None
-    finally:
-        torch.set_num_threads(before)
-
-
-def _keep_freed_memory() -> None:
-    """glibc would give each layer's activations back to the system, and fault them in again."""
-    if platform.libc_ver()[0] == "glibc":
-        top_pad, mmap_threshold = -2, -3
-        libc = ctypes.CDLL(None)
-        libc.mallopt(top_pad, 1 << 26)
-        libc.mallopt(mmap_threshold, 1 << 25)
+    with computing(context), context.progress("Scoring", len(batches)) as advance:
+        run_on_threads(work, batches, n_workers)

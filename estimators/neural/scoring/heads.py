@@ -25,6 +25,7 @@ from ..fast_paths.patches import (
     is_plain_linear,
     scored_positions,
 )
+from .workers import raise_if_stopped
 
 LOGITS_AT_ONCE = 1 << 25
 CPU_LOGITS_AT_ONCE = 1 << 18  # Small enough to stay in the cache.
@@ -160,6 +161,7 @@ def _loss_by_vocabulary_slice(layer: Any, hidden: Tensor, batch: Batch) -> Tenso
     chosen = torch.zeros(wanted.shape)
     hidden = hidden.T.contiguous().T  # Laid out by columns, as each product reads it.
     for start in range(0, len(layer.weight), width):
+        raise_if_stopped()
         logits = fast_linear(layer.weight[start : start + width], hidden)
         if layer.bias is not None:
             logits += layer.bias[start : start + width, None]

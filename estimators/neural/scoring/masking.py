@@ -1,16 +1,15 @@
 """One forward pass for each token of a text, with that token masked."""
 
 from collections.abc import Sequence
-from functools import partial
 
 import numpy as np
 
-from entrolab.arrays import Floats, Ints
+from entrolab.arrays import Floats
 from entrolab.errors import EntrolabError
 from entrolab.estimator import Context
 
 from ..loading.model import LanguageModel
-from .batches import Block, Scores, as_bits, batches_of, on_device, run_blocks
+from .batches import Scores, as_bits, batches_of, on_device, run_batches
 from .heads import Batch
 from .own_tokens import Encoded
 
@@ -34,7 +33,7 @@ def masked_bits(
     owners, edges = np.repeat(range(len(documents)), n_tokens), np.cumsum(n_tokens) - n_tokens
     lengths = np.minimum([len(d.ids) for d in documents], window)[owners]
 
-    def score(targets: Ints) -> Scores:
+    def score(targets: Sequence[int]) -> Scores:
         inputs = np.empty((len(targets), lengths[targets[0]]), np.int64)
         scored, wanted = np.zeros(inputs.shape, np.bool_), np.empty(len(targets), np.int64)
         for row, target in enumerate(targets):
@@ -46,13 +45,12 @@ def masked_bits(
             hidden = (seen >= at) & (d.words[seen] == d.words[at]) if whole_word else scored[row]
             inputs[row] = np.where(hidden, mask, d.ids[seen])
         arrays = (on_device(model, array) for array in (inputs, scored, wanted))
-        return targets, as_bits(model.head.loss(Batch(*arrays)))
+        return np.array(targets), as_bits(model.head.loss(Batch(*arrays)))
 
     # Rows of one length need no padding, which a masked model would have to be told to ignore.
-    bits, blocks = context.checkpoint.resume((len(owners),)), list[Block]()
+    bits, batches = context.checkpoint.resume((len(owners),)), list[Sequence[int]]()
     for length in np.unique(lengths)[::-1]:
         left = np.flatnonzero((lengths == length) & np.isnan(bits)).tolist()
-        batches = batches_of(model, left, [length] * len(left), batch_size)
-        blocks += [partial(score, np.array(batch)) for batch in batches]
-    run_blocks(model, blocks, bits, context)
+        batches += batches_of(model, left, [length] * len(left), batch_size)
+    run_batches(model, score, batches, bits, context)
     return bits

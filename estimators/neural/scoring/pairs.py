@@ -1,7 +1,6 @@
 """Running pairs of a source and a target through an encoder-decoder model."""
 
 from collections.abc import Sequence
-from functools import partial
 
 import numpy as np
 
@@ -10,7 +9,7 @@ from entrolab.errors import EntrolabError
 from entrolab.estimator import Context
 
 from ..loading.model import LanguageModel
-from .batches import Block, Scores, as_bits, batches_of, on_device, run_blocks
+from .batches import Scores, as_bits, batches_of, on_device, run_batches
 from .heads import Batch
 
 LENGTH_STEP = 1.25  # Within a batch, sources differ in length by at most this factor.
@@ -41,14 +40,13 @@ def pair_bits(
         places = np.concatenate([np.arange(edges[i], edges[i + 1]) for i in chosen])
         return places, as_bits(model.head.loss(batch))
 
-    bits, blocks = context.checkpoint.resume((int(edges[-1]),)), list[Block]()
+    bits, batches = context.checkpoint.resume((int(edges[-1]),)), list[Sequence[int]]()
     bands = (np.log(lengths[:, 0]) / np.log(LENGTH_STEP)).astype(np.int64)
     for band in np.unique(bands)[::-1]:
         left = np.flatnonzero((bands == band) & np.isnan(bits[edges[:-1]]))
         left = left[np.argsort(-lengths[left, 1], kind="stable")]
-        batches = batches_of(model, left.tolist(), lengths[left].sum(axis=1).tolist(), batch_size)
-        blocks += [partial(score, batch) for batch in batches]
-    run_blocks(model, blocks, bits, context)
+        batches += batches_of(model, left.tolist(), lengths[left].sum(axis=1).tolist(), batch_size)
+    run_batches(model, score, batches, bits, context)
     return bits
 
 

@@ -16,8 +16,8 @@ from entrolab.runtime.atomic import write_atomically
 
 from ...subwords import Subwords
 from ..fast_paths.patches import onednn_matmul
-from ..loading.model import choose_device
-from ..scoring.batches import computing
+from ..loading.devices import choose_device
+from ..scoring.workers import computing
 from ..settings import ModelSettings
 from .loop import Training
 from .networks import new_network, new_tokenizer

@@ -10,8 +10,9 @@ from transformers import GPTNeoXConfig, GPTNeoXForCausalLM, PreTrainedTokenizerF
 from entrolab.corpora.text import Text
 from entrolab.runtime.machine import require_memory
 
+from ..loading.devices import free_bytes
 from ..loading.lstm import Lstm, LstmConfig
-from ..loading.model import free_bytes
+from ..scoring.workers import interruptibly
 from .recipe import Recipe
 
 START = "<|start|>"
@@ -44,7 +45,7 @@ def new_tokenizer(train: Text, recipe: Recipe) -> Any:
     )
     starts = range(0, len(train), (len(train) // MAX_TOKENIZER_TRAINING_BYTES + 1) << 16)
     sample = (train.data[start : start + (1 << 16)].decode(errors="ignore") for start in starts)
-    tokenizer.train_from_iterator(sample, trainer)
+    interruptibly(lambda: tokenizer.train_from_iterator(sample, trainer))
     return PreTrainedTokenizerFast(tokenizer_object=tokenizer, bos_token=START, eos_token=START)
 
 

@@ -102,7 +102,7 @@ class TrainedTransformer:
     @property
     def _precision(self) -> str | None:
         """What training multiplies in, if that is not float32."""
-        from ..loading.model import choose_device
+        from ..loading.devices import choose_device
 
         return "bfloat16" if choose_device(self.device).type == "cuda" else None
 
