@@ -37,7 +37,7 @@ def test_it_opens_with_the_same_columns_and_values():
     for row, old in zip(
         found, sorted(expected["rows"], key=lambda row: row["record"]), strict=True
     ):
-        assert {name: row[name] for name in old} == pytest.approx(old, rel=1e-12)
+        assert {name: row[name] for name in old} == old
 
 
 @pytest.mark.usefixtures("kenlm")
