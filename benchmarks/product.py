@@ -43,7 +43,10 @@ def short_documents(watch: Stopwatch, path):
     lines = [line for line in Path(path).read_bytes().splitlines() if line][:1_000_000]
     with watch:
         corpus = Corpus("lines", {"all": lambda: Text.of(lines)})
-        return [estimate(corpus, e).bits.iloc[-1] for e in (Shannon("byte", 8), KneserNey("word"))]
+        return [
+            estimate(corpus, e).bits.iloc[-1]
+            for e in (Shannon("byte", 8), KneserNey("word", split="test"))
+        ]
 
 
 def transformer(watch: Stopwatch, model, path, by_line=False, **settings):

@@ -7,7 +7,7 @@ defaults:
   - override hydra/job_logging: none
 
 corpus:
-  train_fraction: 1.0  # Train on only this share of the training split.
+  train_fraction: null  # Train on only this share of the training split.
 
 results_dir: results/runs
 labels: {}  # Columns of your own, as in labels.step=500. They are not in the signature.

@@ -31,6 +31,10 @@ class EntrolabError(Exception):
         super().__init__(without_credentials(message))
 
 
+class ReadError(EntrolabError):
+    """A corpus's text cannot be had, whichever estimator asks for it."""
+
+
 def first_line(error: BaseException) -> str:
     """Return the gist of another library's error."""
     return without_credentials(str(error)).strip().split("\n")[0] or type(error).__name__

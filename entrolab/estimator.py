@@ -17,6 +17,7 @@ Kind = Literal[
     "in_sample",
     "held_out",
     "online",
+    "cross_validated",
     "pretrained",
     "emulated",
     "pseudo",
@@ -34,6 +35,8 @@ SELECTS_ROWS = {"selects_rows": True}
 row. Tables give it no column."""
 SETS_CONTEXT = {"sets_context": True}
 """Field metadata for a setting that varies along a curve against context length."""
+FOLDS = {"folds": True}
+"""Field metadata for `folds`: in how many parts a whole text is cross-validated, instead of 5."""
 
 
 class Shard(NamedTuple):
@@ -146,7 +149,7 @@ class Estimator(Protocol):
 
     @property
     def split(self) -> str:
-        """The text that it measures."""
+        """The text that it measures. For `auto` the job chooses one, and sets this to it."""
 
     def identify(self, corpus: Corpus) -> Identity:
         """Return its identity cheaply, since that decides whether a job is skipped."""
@@ -159,6 +162,13 @@ class Threaded(Protocol):
     @property
     def threads(self) -> int | None:
         """The number of threads to use, in place of the job's share of the cores."""
+
+
+@runtime_checkable
+class SingleFit(Protocol):
+    @property
+    def is_fitted_once(self) -> bool:
+        """Whether `auto` is the 90/5/5 cut, since fitting is dear or its model is to be kept."""
 
 
 @runtime_checkable

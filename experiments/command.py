@@ -3,12 +3,16 @@
 import argparse
 import gc
 import importlib
+import io
 import os
 import sys
 import warnings
 from collections.abc import Sequence
 
 from entrolab.errors import EntrolabError, alternatives
+
+from .messages import SPELLED_OUT, say
+from .stopping import INTERRUPTED, leave_at_once, say_stopped, watch_for_interrupt
 
 SUBCOMMANDS = {
     "report": "tables and plots from a folder of records",
@@ -94,14 +98,18 @@ def entry_point() -> None:
     # Imports make many long-lived objects. Collecting among them, above all at exit, is wasted.
     gc.set_threshold(100_000)
     warnings.formatwarning = lambda message, *_, **__: f"entrolab: warning: {message}\n"
-    status = main()
+    for stream in (sys.stdout, sys.stderr):
+        if isinstance(stream, io.TextIOWrapper):
+            stream.reconfigure(errors=SPELLED_OUT)
+    if sys.argv[1:2] != ["play"]:  # There Ctrl-C ends the game, and its row is still to make.
+        watch_for_interrupt()
+    if (status := main()) == INTERRUPTED:
+        leave_at_once()
     gc.freeze()
     sys.exit(status)
 
 
 def main(arguments: Sequence[str] | None = None) -> int:
-    from .messages import say
-
     try:
         return _run(sys.argv[1:] if arguments is None else arguments)
     except BrokenPipeError:  # The reader, such as `head`, has seen enough.
@@ -111,5 +119,5 @@ def main(arguments: Sequence[str] | None = None) -> int:
         say(f"entrolab: {error}")
         return 2
     except KeyboardInterrupt:
-        say("entrolab: stopped. Finished jobs are saved; the same command carries on from there.")
-        return 130
+        say_stopped()
+        return INTERRUPTED

@@ -16,6 +16,7 @@ from entrolab.runtime.machine import available_cores
 
 from .configs import Configs, plain_errors
 from .runner import Workers, release, run_job
+from .stopping import note_sweep, what_was_saved
 from .sweep import Sweep
 
 
@@ -36,6 +37,7 @@ def launch(configs: Configs, sweep: Sweep) -> list[Stored]:
         configs.own_folder,
         time.time(),
     )
+    note_sweep(Store(results_dir), workers.launched)
     context = HydraContext(configs.loader, Callbacks(config))
     try:
         with plain_errors():
@@ -49,8 +51,7 @@ def launch(configs: Configs, sweep: Sweep) -> list[Stored]:
         raise
     except Exception as error:  # Jobs record their own failures, so a worker has been killed.
         raise EntrolabError(
-            f"The {name} launcher stopped: {first_line(error)} Finished jobs are saved in "
-            f"{results_dir}; the same command runs only the rest."
+            f"The {name} launcher stopped: {first_line(error)} {what_was_saved()}"
         ) from None
     finally:
         release()

@@ -15,7 +15,7 @@ from entrolab.errors import EntrolabError
 TEXT_KEYS = frozenset(
     {
         "results_dir",
-        *(f"corpus.{key}" for key in ("path", "train", "valid", "test", "name", "column")),
+        *(f"corpus.{key}" for key in ("path", "train", "valid", "test", "name")),
         *(f"estimator.{key}" for key in ("model", "model_revision", "tokenizer", "lmplz")),
         *(f"corpus.{key}" for key in ("subset", "revision", "model")),
         *(f"estimator.{key}" for key in ("arpa_dir", "ranks", "bets", "source_column", "prefix")),
@@ -61,7 +61,8 @@ def _parse_setting(word: str, may_sweep: bool) -> Setting:
     if key.startswith("labels.") and not parts["prefix"]:
         head = f"++{key}"
         word = f"{head}={value}"
-    if key in TEXT_KEYS and value not in (None, "null"):
+    is_column_name = key.endswith((".column", ".count_column")) and not (value or "").isdigit()
+    if (key in TEXT_KEYS or is_column_name) and value not in (None, "null"):
         texts = _texts(key, value, may_sweep and key != "results_dir")
         if key == "results_dir":  # Hydra makes a folder there too, and would take ~ as a name.
             texts = [str(Path(text).expanduser()) for text in texts]

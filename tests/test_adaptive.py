@@ -36,7 +36,9 @@ def test_context_mixing_drives_an_arithmetic_coder():
     text = np.frombuffer((prose(25) * 2).encode(), np.uint8)
 
     def probabilities(data):
-        return np.concatenate([p for p, _ in byte_model.predictions(data, 1 << 31, Context(1))])
+        return np.concatenate(
+            [p for p, _ in byte_model.ByteModel(data, 1 << 31).predictions(Context(1))]
+        )
 
     encoder = CODERS.RangeEncoder()
     for bit, p in zip(np.unpackbits(text).tolist(), probabilities(text), strict=True):

@@ -78,14 +78,12 @@ def test_ppmd_gives_the_reference_size(data):
 
 
 def naive_match_rate(documents):
-    joined, terms, i = "|".join(documents) + "|", [], 0
-    for at, symbol in enumerate(joined):
-        i += symbol != "|"
-        if symbol != "|" and i > 1:
-            n = 1
-            while joined[at + n - 1] != "|" and joined.find(joined[at : at + n]) < at:
-                n += 1
-            terms.append(math.log2(i) / n)
+    joined, terms = "".join(documents) + "|", []
+    for at in range(1, len(joined) - 1):
+        n = 1
+        while joined.find(joined[at : at + n]) < at:
+            n += 1
+        terms.append(math.log2(at + 1) / n)
     return sum(terms) / len(terms)
 
 

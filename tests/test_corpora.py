@@ -61,7 +61,7 @@ def test_one_document_is_cut_between_characters(text):
     assert 0 <= len(parts[0]) - size * 90 // 100 <= 3
 
 
-@given(st.lists(st.binary(min_size=1), min_size=3))
+@given(st.lists(st.binary(min_size=10, max_size=60), min_size=3))
 def test_many_documents_are_cut_between_them(documents):
     corpus = corpus_of(all=documents)
     assert [d for s in ("train", "valid", "test") for d in corpus.split(s).documents()] == documents
@@ -76,7 +76,9 @@ def test_sizes_add_up_over_any_cut(documents, cut):
         n_bytes, n_chars, n_words = text.sizes(edges, False)
     parts = [text.data[start:end] for start, end in pairwise(edges)]
     assert n_bytes.tolist() == [len(part) for part in parts]
-    assert n_chars.tolist() == [sum(b & 0xC0 != 0x80 for b in part) for part in parts]
+    assert n_chars.tolist() == [
+        sum(b & 0xC0 != 0x80 or text.is_binary for b in part) for part in parts
+    ]
     assert n_words.sum() == sum(len(d.split()) for d in documents)
 
 

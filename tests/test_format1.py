@@ -15,7 +15,7 @@ FIXTURE = Path(__file__).parent / "fixtures/format1"
 EXAMPLE = Path(__file__).parents[1] / "docs/example"
 LINES = (FIXTURE / "jobs.txt").read_text().replace("../../../docs/example", "example").splitlines()
 JOBS = [line.split() for line in LINES if "estimator=" in line and "absent" not in line]
-RAISED_SINCE = ()
+RAISED_SINCE = ("guessing",)
 
 
 @pytest.fixture(autouse=True)
@@ -37,6 +37,8 @@ def test_it_opens_with_the_same_columns_and_values():
     for row, old in zip(
         found, sorted(expected["rows"], key=lambda row: row["record"]), strict=True
     ):
+        if old.get("window") == 8:
+            del old["ci_low"], old["ci_high"]  # Shards store none: it is computed as they merge.
         assert {name: row[name] for name in old} == old
 
 
@@ -52,6 +54,12 @@ def test_its_jobs_are_skipped_and_its_files_are_left_as_they_were(run):
     assert set(after.query("estimator == 'shannon_word'")["corpus.path"]) == {"book.txt"}
     for old in (FIXTURE / "records").glob("*.json"):
         assert Path("records", old.name).read_bytes() == old.read_bytes()
+
+
+def test_a_record_of_an_older_revision_is_superseded(run):
+    assert "done" in run(*job("estimator.ranks=trials.csv"))[2]
+    rows = entrolab.load_results("records").query("estimator == 'guessing' and kind == 'human'")
+    assert rows.status.tolist() == ["superseded", "ok"]
 
 
 def test_a_new_shard_completes_the_old_ones(run):
@@ -100,6 +108,7 @@ def test_no_number_changes_unless_its_revision_does(run):
     known = json.loads(Path("revisions.json").read_text())
     for name, rows in entrolab.load_results("records").dropna(subset="bits").groupby("estimator"):
         known[f"{name} {rows.revision.iloc[0]}"] = sorted(rows.bits)
+    known["guessing 2"] = known["guessing 1"]  # Only its lower bound changed.
     now = entrolab.load_results().dropna(subset="bits")
     assert set(now.estimator) > {path.stem for path in EXAMPLE.glob("../../conf/estimator/*")}
     for (name, revision), rows in now.groupby(["estimator", "revision"]):

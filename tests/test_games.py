@@ -6,7 +6,7 @@ import naive
 import numpy as np
 import pandas as pd
 import pytest
-from hypothesis import given
+from hypothesis import example, given
 from hypothesis import strategies as st
 from scipy.stats import ttest_1samp
 from texts import corpus_of, prose
@@ -49,7 +49,14 @@ def test_ranks_by_arithmetic(tmp_path, content):
     [row] = from_sheet(tmp_path, "rank", content).itertuples()
     assert (row.bits_per_char, row.top1_accuracy, row.n_trials) == pytest.approx((1.5, 0.5, 4))
     assert row.mean_reciprocal_rank == pytest.approx((1 + 1 + 1 / 2 + 1 / 4) / 4)
-    assert row.ideal_player_lower_bound == pytest.approx((2 * 1 - 3 * math.log2(3) + 4 * 2) / 4)
+    assert row.ideal_player_lower_bound == pytest.approx(3 * math.log2(3) / 4)
+
+
+@given(st.lists(st.integers(1, 6), min_size=1, max_size=12))
+@example([1, 1, 3, 3, 3, 3])
+def test_the_lower_bound_is_never_above_the_upper(tmp_path, ranks):
+    [row] = from_sheet(tmp_path, "rank", "\n".join(map(str, ["rank", *ranks]))).itertuples()
+    assert row.ideal_player_lower_bound <= row.bits_per_char + 1e-12
 
 
 @pytest.mark.parametrize("content", ["bet\n0.5\n0.25\n.125\n", "Bet;x\n50%\n0,25\n12,5 %\n"])

@@ -52,10 +52,21 @@ def test_words_and_gaps_spell_the_text(documents, threads):
     assert len(found.vocabulary) == 2 + len({w for w in words if w})
 
 
-@given(st.binary(min_size=1, max_size=400), st.integers(0, 400), st.binary(max_size=200))
-def test_overlap_equals_substring_search(train, start, other):
-    test = train[start:] + other + train
-    width = min(64, len(test))
-    pieces = [test[i : i + width] for i in range(0, len(test) - width + 1, width)]
-    expected = sum(piece in train for piece in pieces) / len(pieces)
-    assert train_overlap(Text.of([train]), Text.of([test]), Context(3)) == expected
+LINES = st.lists(st.text("ab\n", min_size=1, max_size=90).map(str.encode), min_size=1, max_size=4)
+
+
+@given(LINES, LINES, st.integers(0, 200))
+def test_overlap_equals_substring_search(train, other, start):
+    def lines(documents):
+        return [line for document in documents for line in document.splitlines(keepends=True)]
+
+    joined = b"".join(train)
+    test = [*other, joined[start:] + b"a", *train[:1]]
+    known = {line.removesuffix(b"\n") for line in lines(train)}
+    repeated = [line.removesuffix(b"\n") in known for line in lines(test) for _ in line]
+    data = b"".join(test)
+    width = min(64, len(data))
+    for at in [*range(0, len(data) - width + 1, width), len(data) - width]:
+        if data[at : at + width] in joined:
+            repeated[at : at + width] = [True] * width
+    assert train_overlap(Text.of(train), Text.of(test), Context(3)) == np.mean(repeated)

@@ -107,7 +107,8 @@ def test_a_closed_alphabet_spreads_the_floor_over_its_own_symbols(tmp_path):
 @pytest.mark.parametrize("unit", ["byte", "char", "word"])
 def test_random_bytes_never_beat_eight_bits(unit):
     draw = random.Random(0)
-    corpus = corpus_of(train=draw.randbytes(50_000), test=draw.randbytes(20_000))
+    train = prose(9000) if unit == "word" else draw.randbytes(50_000)
+    corpus = corpus_of(train=train, test=draw.randbytes(20_000))
     assert entrolab.estimate(corpus, KneserNey(unit, [1, 2, 5])).bits_per_byte.min() >= 8
 
 
@@ -116,7 +117,7 @@ def test_a_very_high_order_does_not_underflow():
     assert np.isfinite(found.bits)
 
 
-@pytest.mark.parametrize("split", ["train", "all", "test"])
+@pytest.mark.parametrize("split", ["train", "test"])
 def test_refuses_its_training_text(split):
     with pytest.raises(EntrolabError, match="same text"):
         row("a b c", "a b c", split=split)

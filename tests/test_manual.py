@@ -66,7 +66,7 @@ def test_the_examples_run(page, run, stand_ins, monkeypatch, tmp_path):
     monkeypatch.setattr(datasets.config, "HF_DATASETS_CACHE", tmp_path / "cache")
     shutil.copytree(stand_ins, tmp_path, dirs_exist_ok=True)
     monkeypatch.setattr(
-        named, "_read", lambda file, _: prose(900, file["path"]).replace("\n", "\n\n").encode()
+        named, "_read", lambda _, file, __: prose(900, file["path"]).replace("\n", "\n\n").encode()
     )
     monkeypatch.setitem(recipe.PRESETS, "cpu", replace(recipe.PRESETS["cpu"], layers=1, tokens=1))
     monkeypatch.setattr(

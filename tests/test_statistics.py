@@ -1,12 +1,16 @@
 import random
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from itertools import pairwise
 
 import numpy as np
 import pytest
-from texts import corpus_of, prose
+from scipy.stats import sem, ttest_1samp
+from texts import corpus_of, estimates, prose
 
 import entrolab
 from entrolab import EntrolabError, Estimate, Identity, Spans
+from entrolab.analysis.intervals import rate_interval
+from entrolab.estimator import SPEED_ONLY
 from entrolab.estimators import KneserNey, Shannon
 
 
@@ -47,15 +51,15 @@ def test_intervals_cover_a_markov_sources_true_rates(stay, length):
     other = (stay[0] - 0.05, 0.5)
     rate, gap = cross_entropy(stay, stay), cross_entropy(stay, other) - cross_entropy(stay, stay)
     n_rates = n_gaps = 0
-    for seed in range(200):
+    for seed in range(400):
         corpus = corpus_of(test=markov_text(stay, length, seed))
         right, wrong = (entrolab.estimate(corpus, KnownChain(s)).iloc[0] for s in (stay, other))
         difference = entrolab.compare(wrong, right)
         n_rates += right.ci_low <= rate <= right.ci_high
         n_gaps += difference.ci_low <= gap <= difference.ci_high
-    print(f"Covered {n_rates} rates and {n_gaps} differences of 200.")
-    assert 180 <= n_rates <= 196
-    assert 180 <= n_gaps <= 196
+    print(f"Covered {n_rates} rates and {n_gaps} differences of 400.")
+    assert 360 <= n_rates <= 392
+    assert 360 <= n_gaps <= 392
 
 
 def test_pairing_is_sharper_than_two_intervals(tmp_path, run):
@@ -81,3 +85,53 @@ def test_rows_that_cannot_be_paired(estimator, message):
         entrolab.compare(
             entrolab.estimate(corpus, KneserNey()), entrolab.estimate(corpus, estimator).tail(1)
         )
+
+
+@pytest.mark.parametrize("drift", [0, 1])
+def test_the_interval_is_students_on_four_batch_means_widened_by_the_drift(drift):
+    blocks = 50 + np.resize([3, -3], 32) + np.repeat([0.5, -0.5, 0, 0.3], 8) + drift * np.arange(32)
+    batches = blocks.reshape(4, 8).mean(axis=1)
+    low, high = ttest_1samp(batches, 0).confidence_interval()
+    growth = (sem(batches) / sem(blocks)) ** (2 / 3) if drift else 1
+    margin = growth * (high - low) / 2
+    expected = blocks.mean() - margin, blocks.mean() + margin
+    assert rate_interval(blocks, np.ones(32)) == pytest.approx(expected, rel=1e-4)
+
+
+@dataclass(frozen=True)
+class Replay:
+    """Gives costs that have been computed already."""
+
+    order: int
+    costs: np.ndarray = field(metadata=SPEED_ONLY)
+    split: str = "test"
+
+    def identify(self, corpus):
+        return Identity("replay")
+
+    def estimate(self, corpus, context):
+        text = corpus.split(self.split)
+        yield Estimate(
+            "held_out", "byte", len(text), Spans(text, np.arange(len(text)) + 1, self.costs)
+        )
+
+
+def test_intervals_cover_the_rates_of_real_text_that_drifts(data):
+    """A model of a text's first half scores ten slices of the second."""
+    n_rates = n_gaps = 0
+    for path in (paths := [*data("samples").iterdir(), data("wikitext-2-raw/wiki.test.raw")]):
+        whole = entrolab.load_corpus(path).split("all")
+        half = whole.char_boundary(len(whole) // 2)
+        corpus = corpus_of(train=whole.data[:half], test=whole.data[half:])
+        test, costs = corpus.split("test"), {}
+        for row in estimates(corpus, KneserNey(orders=[3, 5])):
+            costs[row.order] = np.bincount(row.spans.ends - 1, row.spans.bits, len(test))
+        rate, gap = costs[5].sum() / row.n_units, (costs[3] - costs[5]).sum() / row.n_units
+        for start, end in pairwise(test.char_boundary(len(test) * i // 10) for i in range(11)):
+            part = corpus_of(test=test.data[start:end])
+            low, high = (entrolab.estimate(part, Replay(n, costs[n][start:end])) for n in (3, 5))
+            difference = entrolab.compare(low, high)
+            n_rates += high.ci_low[0] <= rate <= high.ci_high[0]
+            n_gaps += difference.ci_low <= gap <= difference.ci_high
+    print(f"Covered {n_rates} rates and {n_gaps} differences of {10 * len(paths)}.")
+    assert min(n_rates, n_gaps) >= 8.5 * len(paths)

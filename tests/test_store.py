@@ -18,7 +18,6 @@ from texts import corpus_of, prose
 import entrolab
 from entrolab import EntrolabError, Estimate, Identity, Spans
 from entrolab.estimators import KneserNey, TrainedTransformer, Transformer
-from entrolab.estimators.neural.scoring import batches
 from entrolab.estimators.neural.training import loop, recipe
 from entrolab.jobs.job import Job
 from entrolab.records.rows import FIXED_COLUMNS
@@ -103,7 +102,7 @@ def test_a_presets_values_and_the_precision_are_in_the_signature(monkeypatch):
     plain = signature()
     assert signature(layers=recipe.PRESETS["cpu"].layers) == plain
     with monkeypatch.context() as patch:
-        chooser = "entrolab.estimators.neural.loading.model.choose_device"
+        chooser = "entrolab.estimators.neural.loading.devices.choose_device"
         patch.setattr(chooser, lambda _: torch.device("cuda"))
         assert signature() != plain
     monkeypatch.setitem(recipe.PRESETS, "cpu", replace(recipe.PRESETS["cpu"], epochs=2))
@@ -227,7 +226,7 @@ def test_analyses_of_a_finished_job_are_read_from_the_store(tiny_model, monkeypa
     expected = [call() for call in calls]
     entrolab.estimate(corpus, estimator, "out")
     calls[1](results_dir="out")
-    forbid(monkeypatch, batches, "run_blocks")
+    forbid(monkeypatch, Transformer, "load")
     for call, frame in zip(calls, expected, strict=True):
         pd.testing.assert_frame_equal(call(results_dir="out"), frame)
     edited = entrolab.breakdown(write_table([7, 1, 2, 2]), estimator, "year", results_dir="out")

@@ -1,6 +1,6 @@
 # Your own text: files, folders, archives and tables.
 _target_: entrolab.corpora.files.file_corpus
-path: null  # Cut 90/5/5. Or give any of the next three.
+path: null  # A file, folder or pattern, or - for standard input. Or give any of the next three.
 train: null
 valid: null
 test: null

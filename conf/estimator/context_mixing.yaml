@@ -2,5 +2,6 @@
 _target_: entrolab.estimators.ContextMixing
 primed: false  # Read the training text first.
 memory_mb: 2048  # The most that its tables take. A short text takes less.
-split: test
+split: auto
+folds: 5  # In how many parts a whole text is cross-validated.
 threads: null

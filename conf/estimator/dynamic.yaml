@@ -6,7 +6,7 @@ window: null  # Defaults to the model's context, at most 2048.
 stride: null  # Defaults to half the window.
 segment: 128  # Tokens between gradient steps.
 learning_rate: 0.0002  # Relative to each tensor's size. 0 keeps the model frozen.
-split: test
+split: auto
 dtype: float32
 trust_remote_code: false
 device: null  # Defaults to the best present: cuda, mps, cpu.

@@ -2,5 +2,6 @@
 _target_: entrolab.estimators.Guessing
 orders: [5]  # N: the model sees N - 1 characters.
 ranks: null  # A CSV file of a person's ranks, instead.
-split: test
+split: auto
+folds: 5  # In how many parts a whole text is cross-validated.
 threads: null

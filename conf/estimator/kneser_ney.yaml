@@ -2,7 +2,8 @@
 _target_: entrolab.estimators.KneserNey
 unit: char  # byte, char, word or subword
 orders: [5]
-split: test
+split: auto
 tokenizer: openai-community/gpt2  # For unit=subword.
 arpa_dir: null  # Also write each model there, as an ARPA file.
+folds: 5  # In how many parts a whole text is cross-validated.
 threads: null

@@ -4,7 +4,7 @@ model: google-bert/bert-base-cased
 model_revision: null  # A branch, tag or commit.
 window: null  # Defaults to the model's context, at most 2048.
 masking: token  # Or word: the rest of the token's word is masked too.
-split: test
+split: auto
 dtype: float32
 trust_remote_code: false
 device: null  # Defaults to the best present: cuda, mps, cpu.

@@ -5,7 +5,7 @@ model_revision: null  # A branch, tag or commit.
 window: null  # Defaults to the model's context, at most 2048.
 source_column: source  # The corpus's column that holds each document's source.
 prefix: null  # Put before each source, as in 'translate English to German: '.
-split: test
+split: auto
 dtype: float32
 trust_remote_code: false
 device: null  # Defaults to the best present: cuda, mps, cpu.

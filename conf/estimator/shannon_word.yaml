@@ -1,4 +1,4 @@
 # Shannon's F_word: the entropy of single words, per character. Not a bound.
 _target_: entrolab.estimators.ShannonWord
-split: all
+split: auto
 threads: null

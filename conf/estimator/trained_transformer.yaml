@@ -14,6 +14,6 @@ tokens: null  # Trained on in all,
 epochs: null  # but in at most this many passes.
 learning_rate: null
 seed: 0
-split: test
+split: auto
 device: null
 threads: null

@@ -5,7 +5,7 @@ model_revision: null  # A branch, tag or commit.
 window: null  # Defaults to the model's context, at most 2048.
 stride: null  # Defaults to half the window, or a quarter with protocol=memory.
 protocol: strided  # strided, memory, hf_guide or lm_eval
-split: test
+split: auto
 dtype: float32
 trust_remote_code: false
 shard: 0  # Which part of the job to do, from 0,

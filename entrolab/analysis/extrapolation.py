@@ -14,7 +14,7 @@ from entrolab.errors import EntrolabError, require_choice
 from entrolab.estimator import BOUNDS
 from entrolab.records.frame import to_frame, typed_rows
 from entrolab.records.rows import FIXED_COLUMNS, Row, grouped, record_rows
-from entrolab.records.schema import Config, Inputs, Record, Result, ScoredText, Sizes
+from entrolab.records.schema import Config, Inputs, Presentation, Record, Result, ScoredText, Sizes
 from entrolab.records.store import Store, Stored
 from entrolab.runtime.digests import digest
 from entrolab.runtime.provenance import provenance
@@ -23,6 +23,8 @@ if TYPE_CHECKING:
     import pandas as pd
 
 AGAINST = {"training_size": "n_train_bytes", "context": "context_units"}
+LEAST_SHARE_OF_LOWEST_ROW = 0.05
+"""If a limit below this share of the lowest row fits too, then almost any limit does."""
 _SAME_ALONG_ANY_CURVE = (
     *("corpus", "alphabet", "text_sha256", "kind"),
     *("estimator", "estimator_class", "revision", "model", "unit"),
@@ -83,7 +85,7 @@ def curves(rows: Sequence[Row], against: str) -> Iterator[tuple[str, list[Row]]]
 
 def _is_on_a_curve(row: Row) -> bool:
     """An undersampled F_N falls towards 0, whatever the source."""
-    return row.kind in (*BOUNDS, "pretrained") or row.undersampled is False
+    return row.kind in (*BOUNDS, "cross_validated", "pretrained") or row.undersampled is False
 
 
 def _fixed_settings(row: Row, against: str) -> list[str]:
@@ -146,6 +148,18 @@ def _fit_record(key: str, curve: list[Row], against: str, form: str) -> Record:
         ),
         details={"n_points": len(curve), "beta": fit.beta, "scale": fit.scale},
     )
+    if fit.low < LEAST_SHARE_OF_LOWEST_ROW * y.min():
+        note = (
+            f"The data do not determine the {form} limit of {name}: the curve has not levelled off."
+        )
+        undetermined = {"n_points": len(curve)}
+        result = replace(
+            result,
+            bits=None,
+            interval=None,
+            details=undetermined,
+            presentation=Presentation(notes=(note,)),
+        )
     return Record(
         signature=digest(inputs),
         corpus=last.corpus,

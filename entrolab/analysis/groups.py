@@ -1,7 +1,7 @@
 """Totals, rates and intervals for groups of documents, from a job's totals by document."""
 
-from collections.abc import Iterator
-from typing import NamedTuple
+from collections.abc import Iterator, Sequence
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -17,7 +17,6 @@ class Group(NamedTuple):
     """The documents that share a value, in the blocks that they would have as a file."""
 
     level: int
-    n_documents: int
     sizes: Ints
     costs: Floats
 
@@ -41,7 +40,20 @@ def groups(totals: DocumentTotals, number: int, levels: Ints) -> Iterator[Group]
         blocks = Blocks.of(totals.sizes[0, pieces])
         yield Group(
             int(by_piece[pieces[0]]),
-            len(np.unique(totals.document[pieces])),
             blocks.sums(totals.sizes[:, pieces]),
             blocks.sums(totals.costs[number][:, pieces]),
         )
+
+
+def shown_level(value: Any) -> Any:
+    return as_json(value) if isinstance(value, list | dict) else value
+
+
+def in_level_order(values: Sequence[Any]) -> list[int]:
+    """Return the indices of a field's values: numbers, then text, and last a missing one."""
+
+    def key(i: int) -> tuple[int, Any]:
+        value = shown_level(values[i])
+        return (2, 0) if value is None else (isinstance(value, str), value)
+
+    return sorted(range(len(values)), key=key)

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from entrolab.analysis.groups import groups
+from entrolab.analysis.groups import groups, in_level_order, shown_level
 from entrolab.analysis.memorisation import Passages
 from entrolab.arrays import Ints
 from entrolab.corpora import Corpus
@@ -138,9 +138,7 @@ def _groups(job: Job, store: Store | None, by: str) -> Parts:
     results, totals = document_totals(job, store)
     for number in totals.costs:
         if by == "document":
-            rows = _with_rates(_by_document(text, totals, number), has_words)
-            for name, values in text.metadata.items():
-                rows[f"{name}_metadata" if name in (*rows, *_LABELS) else name] = _series(values)
+            rows = _by_document(text, totals, number, has_words)
         else:
             has_intervals = results[number].block_bits is not None
             rows = _with_rates(_by_field(text, totals, number, by, has_intervals), has_words)
@@ -163,7 +161,8 @@ def _passages(job: Job, store: Store | None) -> Parts:
 def _located(text: Text, starts: Ints, ends: Ints) -> dict[str, Any]:
     pairs = zip(starts.tolist(), ends.tolist(), strict=True)
     shown = [text.data[start:end].decode(errors="backslashreplace") for start, end in pairs]
-    return {"document": _document_of(text, ends), "start": starts, "end": ends, "text": shown}
+    document = text.positions[_document_of(text, ends)]
+    return {"document": document, "start": starts, "end": ends, "text": shown}
 
 
 def _document_of(text: Text, ends: Ints) -> Ints:
@@ -187,20 +186,27 @@ def _by_word(spans: Spans, starts: Ints, unit: str) -> tuple[Ints, Ints, Any]:
     return word_starts, word_ends, np.bincount(word[kept], spans.bits[kept], len(word_ends))
 
 
-def _series(values: Any) -> "pd.Series[Any]":
-    import pandas as pd
+def _every_row(text: Text, name: str) -> list[Any]:
+    """Return a field's values for the documents that hold text, and then for the empty ones."""
+    return [*text.metadata[name], *(values.get(name) for values in text.empty.values())]
 
-    return pd.Series(values)
 
-
-def _by_document(text: Text, totals: DocumentTotals, number: int) -> "pd.DataFrame":
+def _by_document(
+    text: Text, totals: DocumentTotals, number: int, has_words: bool
+) -> "pd.DataFrame":
+    """An empty document keeps its row, with no rates."""
     import pandas as pd
 
     by_piece = zip(_TOTALS, (*totals.costs[number], *totals.sizes), strict=True)
-    rows = pd.DataFrame(dict(by_piece)).groupby(totals.document).sum().astype({"n_units": int})
-    rows.insert(0, "text", [d.decode(errors="backslashreplace") for d in text.documents()])
-    rows.insert(0, "document", range(len(rows)))
-    return rows
+    sums = pd.DataFrame(dict(by_piece)).groupby(totals.document).sum().astype({"n_units": int})
+    rows = _with_rates(sums.reindex(range(len(sums) + len(text.empty)), fill_value=0), has_words)
+    documents = [document.decode(errors="backslashreplace") for document in text.documents()]
+    rows.insert(0, "text", documents + [""] * len(text.empty))
+    rows.insert(0, "document", [*text.positions.tolist(), *text.empty])
+    for name in text.metadata:
+        column = f"{name}_metadata" if name in (*rows, *_LABELS) else name
+        rows[column] = pd.Series(_every_row(text, name))
+    return rows.sort_values("document", ignore_index=True)
 
 
 def _by_field(
@@ -208,15 +214,17 @@ def _by_field(
 ) -> "pd.DataFrame":
     import pandas as pd
 
-    values, levels = field_levels(text.metadata[name])
-    found, rows = list(groups(totals, number, levels)), []
-    for group in found:
+    values, levels = field_levels(_every_row(text, name))
+    columns = [*_TOTALS, "ci_low", "ci_high"]
+    rows = dict.fromkeys(range(len(values)), (*[0] * len(_TOTALS), None, None))
+    for group in groups(totals, number, levels):
         row = group.fill(Row(corpus="", alphabet="", estimator=""), has_intervals)
-        rows.append([group.n_documents, *map(row.get, [*_TOTALS, "ci_low", "ci_high"])])
-    frame = pd.DataFrame(rows, columns=["n_documents", *_TOTALS, "ci_low", "ci_high"])
+        rows[group.level] = tuple(map(row.get, columns))
+    frame = pd.DataFrame(rows.values(), columns=columns).astype({"ci_low": float, "ci_high": float})
+    frame.insert(0, "n_documents", np.bincount(levels))
     column = f"{name}_metadata" if name in (*frame, *_LABELS) else name
-    frame.insert(0, column, _series([values[group.level] for group in found]).convert_dtypes())
-    return frame.astype({"ci_low": float, "ci_high": float}).sort_values(column, ignore_index=True)
+    frame.insert(0, column, pd.Series([shown_level(value) for value in values]).convert_dtypes())
+    return frame.iloc[in_level_order(values)].reset_index(drop=True)
 
 
 def _with_rates(totals: "pd.DataFrame", has_words: bool) -> "pd.DataFrame":

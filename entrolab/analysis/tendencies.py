@@ -78,12 +78,14 @@ def compare_tendencies(
 
 
 def _documents(corpus: Corpus, split: str) -> list[bytes]:
-    corpus.require_words(split)
     text = corpus.split(split)
     require_memory(MEMORY_FOR_EACH_BYTE * len(text), "The comparison", "Use a part of the text.")
     if text.n_documents < FEWEST_DOCUMENTS:
         text = Division("paragraph", keep_gutenberg_licence=True).text([([*text.documents()], {})])
-    words = (document.strip() for document in Alphabet("letters").apply(text).documents())
+    letters = Alphabet("letters").apply(text)
+    if letters:
+        corpus.with_texts({"all": letters}).require_words("all")
+    words = (document.strip() for document in letters.documents())
     if len(documents := [document for document in words if document]) < FEWEST_DOCUMENTS:
         raise EntrolabError(
             f"The test needs {FEWEST_DOCUMENTS} documents or paragraphs on each side, and "

@@ -5,7 +5,7 @@ import string
 import unicodedata
 from collections import Counter
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -55,7 +55,7 @@ def _single_spaced(text: Text) -> Text:
     repeated = space & np.roll(space, 1)
     repeated[text.edges[:-1]] = False
     edges = text.edges - np.searchsorted(np.flatnonzero(repeated), text.edges)
-    return Text(text.array[~repeated].tobytes(), edges, text.metadata)
+    return replace(text, data=text.array[~repeated].tobytes(), edges=edges)
 
 
 @dataclass(frozen=True)
@@ -91,7 +91,7 @@ class Alphabet:
         documents = [_letters(document) for document in text.documents()]
         if self.symbols is not None:
             documents = self._a_to_z(documents)
-        return _single_spaced(Text.of(documents, text.metadata))
+        return _single_spaced(text.with_documents(documents))
 
     def _a_to_z(self, documents: list[bytes]) -> list[bytes]:
         folded = [_UNACCENTED.apply(document.decode()) for document in documents]

@@ -10,11 +10,11 @@ import numpy as np
 
 from entrolab.arrays import Ints
 from entrolab.corpora.alphabets import Alphabet
-from entrolab.corpora.files import PathLike, label_of
-from entrolab.corpora.readers.opening import find_files
+from entrolab.corpora.files import PathLike, name_of
+from entrolab.corpora.readers.opening import DEFAULT_ENCODING, Location
 from entrolab.corpora.text import Text
 from entrolab.errors import EntrolabError, require_choice, require_whole
-from entrolab.runtime.digests import digest, file_digest
+from entrolab.runtime.digests import digest
 
 if TYPE_CHECKING:
     import pyarrow as pa
@@ -26,8 +26,10 @@ def counts_corpus(
     path: PathLike | None = None,
     items: str | None = None,
     years: list[int] | None = None,
-    encoding: str = "utf-8-sig",
+    encoding: str = DEFAULT_ENCODING,
     name: str | None = None,
+    column: str | int | None = None,
+    count_column: str | int | None = None,
 ) -> "CountTable":
     if path is None:
         raise EntrolabError("corpus=counts needs corpus.path: a file, a folder or a pattern.")
@@ -38,9 +40,11 @@ def counts_corpus(
             raise EntrolabError(f"corpus.years must be [first,last], not {years}.")
         require_whole("The first of corpus.years", years[0], 0, 9999)
         require_whole("The last of corpus.years", years[1], years[0], 9999)
-    place, span = Path(str(path)).expanduser(), (years[0], years[1]) if years else None
-    label = label_of(place, name) + (f" ({span[0]}–{span[1]})" if span else "")
-    return CountTable(label, place, items, span, encoding or "utf-8-sig")
+    place, span = Location.of(path), (years[0], years[1]) if years else None
+    label = name_of(place, name) + (f" ({span[0]}–{span[1]})" if span else "")
+    return CountTable(
+        label, place, items, span, encoding or DEFAULT_ENCODING, (column, count_column)
+    )
 
 
 @dataclass(frozen=True, eq=False)
@@ -87,31 +91,38 @@ class Grams:
 @dataclass(frozen=True, eq=False)
 class CountTable:
     name: str
-    path: Path
+    path: Location
     items: str | None
     years: tuple[int, int] | None
     encoding: str
+    columns: tuple[str | int | None, str | int | None]
+    """Those of the items and of the counts, where the user has named them."""
     alphabet: Alphabet = field(default_factory=Alphabet)
     config: Mapping[str, Any] = field(default_factory=dict, repr=False)
 
     @property
     def locations(self) -> Mapping[str, Path]:
-        return {"path": self.path}
+        return {"path": self.path.path}
+
+    @property
+    def is_repeatable(self) -> bool:
+        return not self.path.is_pipe
 
     @cached_property
     def sha256(self) -> str:
         """The digest of the files, so that a finished job is skipped without parsing them."""
-        files = [file_digest(file) for file in find_files(self.path)]
-        return digest([files, self.items, self.years, self.encoding])
+        files = [file.sha256 for file in self.path.files()]
+        columns = self.columns if any(self.columns) else ()
+        return digest([files, self.items, self.years, self.encoding, *columns])
 
     @cached_property
     def grams(self) -> Grams:
         import pyarrow.compute as pc
 
-        from entrolab.corpora.readers.count_files import characters, read_counts
+        from entrolab.corpora.readers.count_files import Wanted, characters, read_counts
 
         alphabet = self.alphabet
-        items, counts = read_counts(self.path, self.years, self.encoding)
+        items, counts = read_counts(self.path, Wanted(self.years, self.encoding, *self.columns))
         of_words = self._are_words(pc.utf8_length(items).to_numpy())
 
         def symbols(strings: Any) -> Any:
@@ -152,8 +163,8 @@ def _under(alphabet: Alphabet, items: Any) -> Any:
     import pyarrow as pa
 
     rows = items.cast(pa.large_binary()).to_pylist()
-    text = alphabet.apply(Text.of(rows, {"row": range(len(rows))}))
+    text = alphabet.apply(Text.of(rows))
     changed = [b""] * len(rows)
-    for row, document in zip(text.metadata["row"], text.documents(), strict=True):
+    for row, document in zip(text.positions.tolist(), text.documents(), strict=True):
         changed[row] = document
     return pa.array(changed, pa.large_string())

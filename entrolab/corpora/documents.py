@@ -31,11 +31,16 @@ class Division:
         fields: Columns = {}
         for cells, columns in parts:
             divided = [self._divide(cell) for cell in cells]
-            for name, values in columns.items():
+            own_fields = {
+                name: [value for value, own in zip(values, divided, strict=True) for _ in own]
+                for name, values in columns.items()
+            }
+            if self.documents == "line":
+                own_fields.setdefault("line", [line for own in divided for line in own])
+            for name, values in own_fields.items():
                 field = fields.setdefault(name, [])
-                field += [None] * (len(documents) - len(field))
-                field += [value for value, own in zip(values, divided, strict=True) for _ in own]
-            documents += chain.from_iterable(divided)
+                field += [None] * (len(documents) - len(field)) + values
+            documents += chain.from_iterable(own.values() for own in divided)
         if self.documents == "joined":
             ended = (d if d.endswith(b"\n") else d + b"\n" for d in documents if d)
             return Text.of([b"".join(ended)])
@@ -43,27 +48,34 @@ class Division:
             field += [None] * (len(documents) - len(field))
         return Text.of(documents, fields)
 
-    def _divide(self, data: bytes) -> list[bytes]:
-        """The line breaks between documents, and blank lines, belong to none."""
-        if not self.keep_gutenberg_licence and b" PROJECT GUTENBERG" in data:
-            data = _inside_gutenberg_markers(data)
+    def _divide(self, data: bytes) -> dict[int, bytes]:
+        """Return the documents by number, which for lines is that in the file.
+
+        The line breaks between documents, and blank lines, belong to none.
+        """
+        has_licence = not self.keep_gutenberg_licence and b" PROJECT GUTENBERG" in data
+        books = _inside_gutenberg_markers(data) if has_licence else [slice(0, None)]
         if self.documents == "line":
-            return [line for line in data.split(b"\n") if line.strip()]
+            numbered = (
+                enumerate(data[b].split(b"\n"), data.count(b"\n", 0, b.start) + 1) for b in books
+            )
+            return {number: line for number, line in chain(*numbered) if line.strip()}
+        data = b"".join(data[book] for book in books)
         if self.documents == "paragraph":
-            return [part for part in re.split(rb"\n\s*\n", data.strip(b"\n")) if part.strip()]
-        return [data]
+            return dict(enumerate(filter(bytes.strip, re.split(rb"\n\s*\n", data.strip(b"\n")))))
+        return {0: data}
 
 
-def _inside_gutenberg_markers(data: bytes) -> bytes:
-    """The books of a Project Gutenberg file. Other text has no markers, and is kept whole."""
+def _inside_gutenberg_markers(data: bytes) -> list[slice]:
+    """Return where the books of a Project Gutenberg file lie. Other text has no markers."""
     books = []
     start: int | None = 0
     inside = False
     for marker in _GUTENBERG_MARKER.finditer(data):
         opens = marker[1] == b"START"
         if start is not None and (inside or not opens):
-            books.append(data[start : marker.start()])
+            books.append(slice(start, marker.start()))
         start, inside = (marker.end() if opens else None), opens
     if start is not None:
-        books.append(data[start:])
-    return b"".join(books)
+        books.append(slice(start, None))
+    return books

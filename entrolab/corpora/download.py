@@ -9,7 +9,7 @@ from urllib.parse import urlsplit
 import pooch
 from filelock import FileLock
 
-from entrolab.corpora.readers.opening import members
+from entrolab.corpora.readers.opening import Location, members
 from entrolab.errors import EntrolabError, first_line
 from entrolab.runtime.atomic import write_atomically
 from entrolab.runtime.digests import file_digest
@@ -59,7 +59,11 @@ def _unpack(
 ) -> bytes:
     try:
         _verify(file_digest(archive), archive.stat().st_size, expected)
-        found = {m.name: m.stream.read() for m in members(archive) if m.name.match(file["path"])}
+        found = {
+            m.name: m.stream.read()
+            for m in members(Location(archive))
+            if m.name.match(file["path"])
+        }
         if not found:
             raise ValueError(f"it has no {file['path']}")
         data = b"".join(found[name] for name in sorted(found))

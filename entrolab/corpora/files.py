@@ -2,13 +2,20 @@
 
 import io
 import os
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import partial
-from pathlib import Path, PurePath
+from pathlib import PurePath
 
-from entrolab.corpora.corpus import Corpus
+from entrolab.corpora.corpus import Corpus, Listing
 from entrolab.corpora.documents import Division, Part
-from entrolab.corpora.readers.opening import Member, find_files, members, pieces
+from entrolab.corpora.readers.opening import (
+    DEFAULT_ENCODING,
+    Location,
+    Member,
+    marked_encoding,
+    members,
+    pieces,
+)
 from entrolab.corpora.readers.tabular import FORMAT_OF_SUFFIX, READERS, cells_of
 from entrolab.corpora.text import Text
 from entrolab.errors import EntrolabError, require_choice
@@ -26,33 +33,41 @@ def file_corpus(
     valid: PathLike | None = None,
     test: PathLike | None = None,
     name: str | None = None,
-    encoding: str | None = "utf-8-sig",
+    encoding: str | None = DEFAULT_ENCODING,
     keep_gutenberg_licence: bool = False,
     documents: str = "file",
     column: str = "text",
     format: str | None = None,
 ) -> Corpus:
     given = {"all": path, "train": train, "valid": valid, "test": test}
-    paths = {split: Path(str(p)).expanduser() for split, p in given.items() if p is not None}
+    paths = {split: Location.of(p) for split, p in given.items() if p is not None}
     if not paths or ("all" in paths and len(paths) > 1):
         raise EntrolabError(
-            "corpus=file takes either corpus.path, which is cut 90/5/5, "
+            "corpus=file takes either corpus.path, "
             "or any of corpus.train, corpus.valid and corpus.test."
         )
     if format is not None:
         require_choice("corpus.format", format, ("text", *READERS))
     division = Division(documents, keep_gutenberg_licence or encoding is None)
     reader = _Reader(encoding, str(column), format, division)
-    sources = {split: partial(reader.text, file) for split, file in paths.items()}
-    locations = {"path" if split == "all" else split: file for split, file in paths.items()}
-    return Corpus(label_of(list(paths.values())[-1], name), sources, locations=locations)
+    return Corpus(
+        name_of(list(paths.values())[-1], name),
+        {split: partial(reader.text, file, split) for split, file in paths.items()},
+        locations={"path" if s == "all" else s: file.path for s, file in paths.items()},
+        listings=reader.listings,
+        is_repeatable=not any(file.is_pipe for file in paths.values()),
+    )
 
 
-def label_of(path: Path, name: str | None) -> str:
-    return os.fsencode(str(name or path.absolute().name)).decode(errors="replace")
+def name_of(path: Location, name: str | None) -> str:
+    return label_of(name or (path if path.is_standard_input else path.path.name))
 
 
-def _require_capacity(path: Path, n_bytes: int) -> None:
+def label_of(name: object) -> str:
+    return os.fsencode(str(name)).decode(errors="replace")
+
+
+def _require_capacity(path: Location, n_bytes: int) -> None:
     if n_bytes > MAX_TEXT_BYTES:
         raise EntrolabError(
             f"{path} holds over {MAX_TEXT_BYTES / 1e9:.0f} GB, which is the limit. "
@@ -67,28 +82,49 @@ class _Reader:
     column: str
     format: str | None
     division: Division
+    listings: dict[str, Listing] = field(default_factory=dict)
 
-    def text(self, path: Path) -> Text:
-        files = find_files(path)
-        _require_capacity(path, sum(file.stat().st_size for file in files if file.exists()))
-        n_bytes, named = 0, []
+    def text(self, path: Location, split: str) -> Text:
+        files = path.files()
+        _require_capacity(path, sum(file.size for file in files))
+        n_bytes, named, left_out = 0, [], []
         for file in files:
-            folder = PurePath(file.relative_to(path) if path.is_dir() else file).parent
+            folder = (file.path.relative_to(path.path) if path.path.is_dir() else file.typed).parent
             for member in members(file):
+                name = label_of((folder / member.name).as_posix())
+                is_one_of_many = file != path or member.label != str(file)
+                if is_one_of_many and self._is_no_text(member):
+                    left_out.append(name)
+                    continue
                 format = self._format(member)
                 with io.BytesIO() as data:
                     for piece in pieces(member, None if format == "parquet" else self.encoding):
                         if (n_bytes + len(piece)) >> 26 > n_bytes >> 26:  # Packed files grow.
                             _require_capacity(path, n_bytes + len(piece))
                         n_bytes += data.write(piece)
-                    named.append((folder / member.name, self._part(member, format, data)))
-        named.sort(key=lambda pair: pair[0])  # A tar's own order is an accident.
+                    named.append((name, self._part(member, format, data)))
+        named.sort(key=lambda pair: PurePath(pair[0]))  # A tar's own order is an accident.
+        if len(named) > 1 or left_out or files != [path]:
+            self.listings[split] = Listing([name for name, _ in named], sorted(left_out))
         if len(named) > 1:
             for name, (cells, columns) in named:
-                columns.setdefault("file", [label_of(path, name.as_posix())] * len(cells))
+                columns.setdefault("file", [name] * len(cells))
         if not (text := self.division.text(part for _, part in named)):
-            raise EntrolabError(f"{path} is empty.")
+            others = f" These files are not text: {', '.join(left_out[:5])}." * bool(left_out)
+            raise EntrolabError(f"{path} is empty.{others}")
         return text
+
+    def _is_no_text(self, member: Member) -> bool:
+        """A file that is named as text is never left out, so that a wrong encoding is an error."""
+        suffix = member.name.suffix.lower()
+        if self.encoding is None or suffix in (".txt", *FORMAT_OF_SUFFIX):
+            return False
+        start = member.stream.peek(4096)[:4096]
+        has_nuls = 100 * start.count(0) > len(start) or (0 in start and Text.of([start]).is_binary)
+        is_wide = marked_encoding(member) or str(self.encoding).lower().startswith(
+            ("utf-16", "utf-32")
+        )
+        return suffix in _NOT_TEXT or (has_nuls and not is_wide)
 
     def _format(self, member: Member) -> str:
         suffix = member.name.suffix.lower()

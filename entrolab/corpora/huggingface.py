@@ -25,7 +25,7 @@ def huggingface_corpus(
     test: str | None = None,
     name: str | None = None,
 ) -> Corpus:
-    """`train`, `valid` and `test` name the data set's splits. A lone split is cut 90/5/5."""
+    """`train`, `valid` and `test` name the data set's splits. A lone split is the whole text."""
     if path is None:
         raise EntrolabError("corpus=huggingface needs corpus.path: a data set's name or folder.")
     division, found = Division(documents), _load(str(path), subset, revision)
@@ -45,7 +45,9 @@ def huggingface_corpus(
         return division.text([cells_of(label, rows.to_pydict(), str(column))])
 
     label = name or "/".join(filter(None, [Path(str(path)).absolute().name, subset]))
-    return Corpus(str(label), {split: partial(read, own) for split, own in chosen.items()})
+    folder = Path(str(path)).expanduser().absolute()
+    sources = {split: partial(read, own) for split, own in chosen.items()}
+    return Corpus(str(label), sources, locations={"path": folder} if folder.exists() else {})
 
 
 def _load(path: str, subset: str | None, revision: str | None) -> Any:

@@ -50,7 +50,7 @@ def build_corpus(config: Mapping[str, Any], alphabet: str) -> Any:
     return replace(
         corpus,
         alphabet=Alphabet(alphabet),
-        train_fraction=config.get("train_fraction", 1.0),
+        train_fraction=config.get("train_fraction"),
         known_source=corpus.known_source if alphabet == "raw" else None,
         config=own,
     )

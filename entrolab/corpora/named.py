@@ -17,7 +17,7 @@ from entrolab.errors import EntrolabError
 
 def data_folder() -> Path:
     folder = os.environ.get("ENTROLAB_DATA") or platformdirs.user_cache_dir("entrolab")
-    return Path(folder).expanduser()
+    return Path(folder).expanduser().absolute()
 
 
 def named_corpus(
@@ -38,8 +38,10 @@ def named_corpus(
     With `line_documents` each line is a document, its line feed included.
     """
 
+    folder = data_folder()
+
     def read(file: Mapping[str, str]) -> Text:
-        text = Text.of([_read(file, archive)])
+        text = Text.of([_read(folder, file, archive)])
         if not line_documents:
             return text
         return Text(text.data, np.union1d(text.edges, _line_ends(text)))
@@ -61,14 +63,14 @@ def _line_ends(text: Text) -> Ints:
     )
 
 
-def _read(file: Mapping[str, str], archive: Mapping[str, str] | None) -> bytes:
-    path = data_folder() / file["path"]
+def _read(folder: Path, file: Mapping[str, str], archive: Mapping[str, str] | None) -> bytes:
+    path = folder / file["path"]
     sha256 = file.get("sha256")
     # Without a checksum of its own, a file can only be verified by way of its archive.
     if sha256 is None or not path.exists():
         from entrolab.corpora.download import obtain
 
-        return obtain(data_folder(), file, archive)
+        return obtain(folder, file, archive)
     data = path.read_bytes()
     if (found := hashlib.sha256(data).hexdigest()) != sha256:
         raise EntrolabError(

@@ -1,8 +1,9 @@
 """A text: documents end to end in one buffer. It supplies every denominator."""
 
 import hashlib
+import math
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from itertools import pairwise
 from typing import Any
@@ -12,37 +13,67 @@ import numpy as np
 from entrolab.arrays import Ints, Mask
 
 CHUNK_BYTES = 1 << 18  # Small enough for a chunk's masks to stay in the cache.
+N_SAMPLES = 64
+MAX_CUT_CHARACTER_BYTES = 6  # A split that is cut by bytes may begin and end inside a character.
 
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Text:
-    """Document i is `data[edges[i]:edges[i + 1]]`. No document is empty."""
+    """Document i is `data[edges[i]:edges[i + 1]]`. Empty documents are held apart."""
 
     data: bytes
     edges: Ints
     metadata: Mapping[str, Sequence[Any]] = field(default_factory=dict)
     """Fields such as a year or a domain, each with a value for every document."""
+    places: Ints | None = None
+    """Each document's position among the user's rows, where that is not its index."""
+    empty: Mapping[int, Mapping[str, Any]] = field(default_factory=dict)
+    """The fields of each empty document, by its position."""
 
     @classmethod
     def of(
         cls, documents: Iterable[bytes], metadata: Mapping[str, Sequence[Any]] | None = None
     ) -> "Text":
         listed = list(documents)
-        kept = [document for document in listed if document]
-        fields = {
-            name: [value for value, document in zip(values, listed, strict=True) if document]
-            for name, values in (metadata or {}).items()
+        return cls(b"", np.zeros(len(listed) + 1, np.int64), metadata or {}).with_documents(listed)
+
+    def with_documents(self, documents: Sequence[bytes]) -> "Text":
+        """Return a text with these documents in place of its own, each in the same position."""
+        lengths = np.fromiter(map(len, documents), np.int64, len(documents))
+        edges = np.concatenate([[0], np.cumsum(lengths[lengths > 0])])
+        text = replace(self, data=b"".join(documents), edges=edges)
+        if any(len(values) != len(documents) for values in self.metadata.values()):
+            raise ValueError("Each field needs a value for every document.")
+        if lengths.all():
+            return text
+        kept, positions = np.flatnonzero(lengths).tolist(), self.positions
+        emptied = {
+            int(positions[i]): {name: values[i] for name, values in self.metadata.items()}
+            for i in np.flatnonzero(lengths == 0).tolist()
         }
-        return cls(b"".join(kept), np.cumsum([0, *map(len, kept)], dtype=np.int64), fields)
+        fields = {name: [values[i] for i in kept] for name, values in self.metadata.items()}
+        return replace(
+            text, metadata=fields, places=positions[kept], empty={**self.empty, **emptied}
+        )
 
     @classmethod
     def joined(cls, texts: Sequence["Text"]) -> "Text":
+        """Return the texts end to end. Each one's positions follow those of the one before."""
         names = dict.fromkeys(name for text in texts for name in text.metadata)
         fields = {
             name: [v for t in texts for v in t.metadata.get(name, [None] * t.n_documents)]
             for name in names
         }
-        return cls.of((document for text in texts for document in text.documents()), fields)
+        edges, positions = [np.zeros(1, np.int64)], []
+        empty: dict[int, Mapping[str, Any]] = {}
+        n_bytes = n_rows = 0
+        for text in texts:
+            edges.append(text.edges[1:] + n_bytes)
+            positions.append(text.positions + n_rows)
+            empty |= {position + n_rows: values for position, values in text.empty.items()}
+            n_bytes, n_rows = n_bytes + len(text), n_rows + text.n_documents + len(text.empty)
+        data = b"".join(text.data for text in texts)
+        return cls(data, np.concatenate(edges), fields, np.concatenate(positions), empty)
 
     def __len__(self) -> int:
         return len(self.data)
@@ -53,6 +84,10 @@ class Text:
     @property
     def n_documents(self) -> int:
         return len(self.edges) - 1
+
+    @property
+    def positions(self) -> Ints:
+        return np.arange(self.n_documents) if self.places is None else self.places
 
     @property
     def array(self) -> Ints:
@@ -78,7 +113,26 @@ class Text:
         edges = np.concatenate([[start], inner, [end]]) if end > start else np.array([start])
         first = int(np.searchsorted(self.edges, start, "right")) - 1
         fields = {name: v[first : first + len(edges) - 1] for name, v in self.metadata.items()}
-        return Text(self.data[start:end], edges - start, fields)
+        positions, stop = self.positions, first + len(edges) - 1
+        # An empty document goes with the one before it.
+        lowest = positions[first] if 0 < start < len(self) else -1
+        highest = positions[stop] if stop < len(positions) else math.inf
+        empty = {at: values for at, values in self.empty.items() if lowest < at < highest}
+        return Text(self.data[start:end], edges - start, fields, positions[first:stop], empty)
+
+    def samples(self, n_bytes: int) -> list[bytes]:
+        """Return stretches of about this length, spread evenly through the text."""
+        starts = range(0, len(self), max(n_bytes, len(self) // N_SAMPLES))
+        cuts = ((self.char_boundary(at), self.char_boundary(at + n_bytes)) for at in starts)
+        return [self.data[start:end] for start, end in cuts]
+
+    @cached_property
+    def is_binary(self) -> bool:
+        """Whether most of its bytes beyond ASCII are no UTF-8. Each byte is then a character."""
+        sample = b"".join(self.samples(1 << 14))
+        n_invalid = len(sample) - len(sample.decode(errors="ignore").encode())
+        n_beyond_ascii = np.count_nonzero(np.frombuffer(sample, np.int8) < 0)
+        return bool(n_invalid > max(MAX_CUT_CHARACTER_BYTES, n_beyond_ascii / 2))
 
     def char_boundary(self, offset: int) -> int:
         """Return the first offset from this one on that is not inside a UTF-8 character."""
@@ -90,8 +144,8 @@ class Text:
     def sizes(self, edges: Ints, line_end_is_word: bool) -> Ints:
         """Return rows of the bytes, characters and words between consecutive edges.
 
-        A character is a byte that is no UTF-8 continuation byte. A word is a run between ASCII
-        whitespace, and is counted where it begins.
+        A character is a byte that is no UTF-8 continuation byte, unless the text is binary. A word
+        is a run between ASCII whitespace, and is counted where it begins.
         """
         counts_before = np.zeros((2, len(edges)), np.int64)
         totals = [0, 0]
@@ -111,7 +165,9 @@ class Text:
                     counts_before[row, inside] = totals[row] + found
                 totals[row] += int(np.count_nonzero(mask))
         n_continuations, n_words = np.diff(counts_before)
-        return np.stack([np.diff(edges), np.diff(edges) - n_continuations, n_words])
+        return np.stack(
+            [np.diff(edges), np.diff(edges) - n_continuations * (not self.is_binary), n_words]
+        )
 
     def words(self) -> tuple[Ints, Ints]:
         """Return where each run between ASCII whitespace starts and ends."""

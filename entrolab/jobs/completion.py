@@ -8,10 +8,11 @@ from msgspec.structs import replace
 from entrolab.corpora import Corpus
 from entrolab.estimator import Context
 from entrolab.jobs.job import Job
-from entrolab.jobs.measurement import Measurement, training_of
+from entrolab.jobs.measurement import Measurement, files_of, training_of
 from entrolab.records import documents, spans
 from entrolab.records.documents import DocumentTotals, fields_digest, storable_fields
 from entrolab.records.schema import Record
+from entrolab.records.shards import with_interval
 from entrolab.records.store import Store, Stored
 
 
@@ -30,7 +31,9 @@ def save(job: Job, store: Store, record: Record) -> Stored:
     same = (
         path.name
         for other, path in store.neighbours(record)
-        if other.schema_version == 1 and other.shard == record.shard and _was_written_by(job, other)
+        if other.schema_version == 1
+        and other.shard == record.shard
+        and _was_written_by(job, other, any_revision=True)
     )
     stored = store.save(replace(record, replaces=None if job.labels else next(same, None)))
     store.checkpoint(record).discard()
@@ -58,14 +61,14 @@ def _write_totals(job: Job, totals: DocumentTotals, path: Path) -> None:
     assert isinstance(job.corpus, Corpus)
     text = job.corpus.split(job.estimator.split)
     if fields_digest(text) is not None:
-        with_fields(totals, fields=storable_fields(text)).write(path)
+        with_fields(totals, fields=storable_fields(text)).write(path, text.positions)
 
 
 def find(job: Job, store: Store) -> Stored | None:
     """Return the job's record, carried over from one with the same numbers if need be."""
     header = job.header(store)
     if record := store.read_intact(path := store.path(header)):
-        is_current = record.status == "ok" and _has_current_fields(job, record)
+        is_current = record.status == "ok" and _is_described_as_now(job, record)
         return Stored(record, path) if is_current else _carry_over(job, store, record, path)
     found = None
     neighbours = list(store.neighbours(header))
@@ -88,9 +91,12 @@ def find(job: Job, store: Store) -> Stored | None:
     return found
 
 
-def _was_written_by(job: Job, old: Record) -> bool:
+def _was_written_by(job: Job, old: Record, any_revision: bool = False) -> bool:
     """Format 1 names no class, so its record belongs to the class that introduced the name."""
-    if replace(job.inputs, estimator_class=None) != old.inputs:
+    inputs = replace(job.inputs, estimator_class=None)
+    if any_revision:
+        inputs = replace(inputs, revision=old.inputs.revision, is_binary=False)
+    if inputs != old.inputs:
         return False
     ancestors = type(job.estimator).__mro__[1:]
     inherited = (vars(kind)["identify"] for kind in ancestors if "identify" in vars(kind))
@@ -98,11 +104,12 @@ def _was_written_by(job: Job, old: Record) -> bool:
     return old.inputs.estimator not in names
 
 
-def _has_current_fields(job: Job, record: Record) -> bool:
-    stored = record.text and record.text.fields_sha256
-    if not stored or not isinstance(job.corpus, Corpus):
+def _is_described_as_now(job: Job, record: Record) -> bool:
+    """The documents' fields and the files' names can change while the signature stays."""
+    if record.text is None or not isinstance(job.corpus, Corpus):
         return True
-    return stored == fields_digest(job.corpus.split(record.split))
+    fields = record.text.fields_sha256 and fields_digest(job.corpus.split(record.split))
+    return (record.text.fields_sha256, record.text.files) == (fields, files_of(job))
 
 
 def _carry_over(job: Job, store: Store, old: Record, old_path: Path) -> Stored:
@@ -118,10 +125,14 @@ def _carry_over(job: Job, store: Store, old: Record, old_path: Path) -> Stored:
     totals = (
         DocumentTotals.read(documents.beside(old_path)) if text and text.fields_sha256 else None
     )
-    if totals and text and isinstance(job.corpus, Corpus):
+    if text and isinstance(job.corpus, Corpus):
+        fields = fields_digest(job.corpus.split(record.split)) if totals else None
+        is_unspaced = job.corpus.is_unspaced(record.split)
+        text = replace(text, fields_sha256=fields, files=files_of(job), unspaced=is_unspaced)
+    if totals:
         _write_totals(job, totals, store.path(record, documents.SUFFIX))
-        text = replace(text, fields_sha256=fields_digest(job.corpus.split(record.split)))
+    estimates = [with_interval(result, text) for result in old.estimates]
     replaces = old.replaces if old_path == store.path(record) else None
     if is_migrated and not job.labels:
         replaces = old_path.name
-    return store.save(replace(record, text=text, estimates=old.estimates, replaces=replaces))
+    return store.save(replace(record, text=text, estimates=estimates, replaces=replaces))

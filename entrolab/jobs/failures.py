@@ -1,5 +1,6 @@
 """The record of a job that failed. It may have no text or estimator, so its config stands in."""
 
+import os
 import traceback
 from collections.abc import Mapping
 from contextlib import suppress
@@ -9,13 +10,13 @@ from typing import Any
 from msgspec.structs import replace
 
 from entrolab.corpora.loading import resolve_target
-from entrolab.errors import EntrolabError, first_line, printable, without_credentials
+from entrolab.errors import EntrolabError, ReadError, first_line, printable, without_credentials
 from entrolab.estimator import SPEED_ONLY
 from entrolab.jobs.job import checked_labels
 from entrolab.records.schema import Config, Failure, Inputs, Record
 from entrolab.records.signature import fields_with, plain
 from entrolab.records.store import Store
-from entrolab.runtime.digests import digest
+from entrolab.runtime.digests import digest, file_stem
 
 
 def failure_header(config: Mapping[str, Any], corpus_name: str, estimator_name: str) -> Record:
@@ -49,7 +50,9 @@ def failed(header: Record, error: Exception) -> Record:
     """Return the header with the error's cause, and its traceback if it is not meant for users."""
     lines = without_credentials("".join(traceback.format_exception(error))).splitlines()
     kept = [] if isinstance(error, EntrolabError) else [printable(line) for line in lines]
-    return replace(header, failure=Failure(printable(_explain(error)), kept))
+    return replace(
+        header, failure=Failure(printable(_explain(error)), kept, isinstance(error, ReadError))
+    )
 
 
 def _explain(error: Exception) -> str:
@@ -63,5 +66,23 @@ def _explain(error: Exception) -> str:
 
 
 def clear_failures(header: Record, store: Store) -> None:
-    """Remove the failed record that the success of this header's job has made stale."""
+    """Remove the failed records that the success of this header's job has made stale.
+
+    They are those of earlier launches on the same file: of this estimator, or of any that could
+    not read the file.
+    """
     store.path(header).unlink(missing_ok=True)
+    file = os.path.normpath(_file(header.config.corpus))
+    for other, path in store.headers(f"{file_stem([header.corpus])}-"):
+        if (
+            other.status != "failed"
+            or other.corpus != header.corpus
+            or other.launched == header.launched
+        ):
+            continue
+        is_same_file = (
+            other.schema_version == 1 or os.path.normpath(_file(other.config.corpus)) == file
+        )
+        was_unreadable = other.failure is not None and other.failure.is_of_corpus
+        if is_same_file and (was_unreadable or other.inputs.estimator == header.inputs.estimator):
+            path.unlink(missing_ok=True)

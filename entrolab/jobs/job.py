@@ -3,20 +3,34 @@
 import re
 import time
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
 from entrolab.corpora import Corpus, CountTable
-from entrolab.errors import EntrolabError
-from entrolab.estimator import Context, CountEstimator, Estimate, Estimator, Identity, Threaded
+from entrolab.corpora.corpus import AUTO
+from entrolab.errors import EntrolabError, require_whole
+from entrolab.estimator import (
+    FOLDS,
+    Context,
+    CountEstimator,
+    Estimate,
+    Estimator,
+    Identity,
+    SingleFit,
+    Threaded,
+)
+from entrolab.jobs.folds import DEFAULT_FOLDS, MAX_FOLDS, Scoring, cross_validated, on_split
 from entrolab.records.schema import Config, Inputs, Record, Scalar
-from entrolab.records.signature import in_memory_values, plain, relative_locations, settings_of
+from entrolab.records.signature import (
+    fields_with,
+    in_memory_values,
+    plain,
+    relative_locations,
+    settings_of,
+)
 from entrolab.records.store import Store
 from entrolab.runtime.digests import digest
-
-Scoring = Callable[[Corpus, Context], Iterable[Estimate]]
-"""An estimator's `estimate`, `spans` or `word_spans`."""
 
 
 @dataclass(frozen=True)
@@ -26,6 +40,7 @@ class Job:
     identity: Identity
     inputs: Inputs
     config: Config
+    n_folds: int | None
     labels: dict[str, Scalar]
     launched: float
     position: int
@@ -39,20 +54,34 @@ class Job:
         launched: float | None = None,
         position: int = 0,
     ) -> "Job":
+        typed = plain(settings_of(estimator))
+        if estimator.split in (AUTO, None):
+            estimator = on_split(estimator, _default_split(corpus, estimator))
+        n_folds = None
         if isinstance(corpus, CountTable):
             if not isinstance(estimator, CountEstimator) or estimator.split != "all":
                 raise EntrolabError(
                     f"{corpus.name} is a table of counts, with no running text and no splits. "
-                    "Use estimator=shannon or shannon_word, with estimator.split=all."
+                    "Use estimator=shannon or shannon_word."
                 )
             identity, texts = estimator.identify(corpus), {"all": corpus.sha256}
         else:
             texts = {estimator.split: corpus.split(estimator.split).sha256}
             identity = estimator.identify(corpus)
-            _require_unseen(corpus, estimator.split, identity)
-            texts |= {name: corpus.split(name).sha256 for name in identity.learns_from}
-        typed = plain(settings_of(estimator))
-        signed = _without_shard(typed | plain(identity.resolved), identity)
+            if identity.learns_from and estimator.split == "all":
+                n_folds = (
+                    typed["folds"] if "folds" in fields_with(estimator, FOLDS) else DEFAULT_FOLDS
+                )
+                require_whole("estimator.folds", n_folds, 2, MAX_FOLDS)
+            else:
+                _require_unseen(corpus, estimator.split, identity)
+                texts |= {name: corpus.split(name).sha256 for name in identity.learns_from}
+        resolved = {**identity.resolved, "split": estimator.split}
+        if n_folds and isinstance(corpus, Corpus):
+            resolved |= {"folds": n_folds, "train_fraction": corpus.train_fraction}
+        elif "folds" in fields_with(estimator, FOLDS):
+            del typed["folds"]
+        signed = _without_shard(typed | plain(resolved), identity)
         inputs = Inputs(
             estimator=identity.name,
             estimator_class=signed.pop("_target_"),
@@ -62,11 +91,20 @@ class Job:
             texts=texts,
             alphabet=corpus.alphabet.name,
             line_end_is_word=isinstance(corpus, Corpus) and corpus.line_end_is_word,
+            is_binary=isinstance(corpus, Corpus) and corpus.split(estimator.split).is_binary,
         )
         config = Config(plain(corpus.config), typed)
         launched = time.time() if launched is None else launched
         return cls(
-            corpus, estimator, identity, inputs, config, checked_labels(labels), launched, position
+            corpus,
+            estimator,
+            identity,
+            inputs,
+            config,
+            n_folds,
+            checked_labels(labels),
+            launched,
+            position,
         )
 
     @property
@@ -95,10 +133,11 @@ class Job:
         """Texts and models given in memory have no job key, and so supersede nothing."""
         corpus = self.corpus
         typed_corpus = self.config.corpus | relative_locations(corpus.locations, store.folder)
-        fraction = float(corpus.train_fraction) if isinstance(corpus, Corpus) else 1.0
+        fraction = corpus.train_share if isinstance(corpus, Corpus) else 1.0
         origin = corpus.name, _given(typed_corpus), fraction, corpus.alphabet.name, self.labels
         file_key = digest([self.signature, origin])
-        if not corpus.config or any(
+        is_repeatable = corpus.config and corpus.is_repeatable
+        if not is_repeatable or any(
             in_memory_values({**corpus.config, **settings_of(self.estimator)})
         ):
             return file_key, None
@@ -110,11 +149,24 @@ class Job:
         if isinstance(self.corpus, CountTable):
             assert isinstance(self.estimator, CountEstimator)
             return self.estimator.estimate_counts(self.corpus, context)
-        return (scoring or self.estimator.estimate)(self.corpus, context)
+        scoring = scoring or (lambda estimator, *arguments: estimator.estimate(*arguments))
+        if self.n_folds is None:
+            return scoring(self.estimator, self.corpus, context)
+        learns_from = self.identity.learns_from
+        return cross_validated(
+            self.corpus, self.estimator, learns_from, self.n_folds, context, scoring
+        )
 
     def own_context(self, context: Context) -> Context:
         estimator = self.estimator
         return context.with_threads(estimator.threads if isinstance(estimator, Threaded) else None)
+
+
+def _default_split(corpus: Corpus | CountTable, estimator: Estimator) -> str:
+    if isinstance(corpus, CountTable):
+        return "all"
+    is_fitted_once = isinstance(estimator, SingleFit) and estimator.is_fitted_once
+    return "test" if is_fitted_once else corpus.default_split
 
 
 def _given(settings: Mapping[str, Any]) -> dict[str, Any]:
@@ -161,8 +213,8 @@ def checked_labels(labels: Mapping[str, Any] | None) -> dict[str, Scalar]:
 def _require_unseen(corpus: Corpus, split: str, identity: Identity) -> None:
     for name in identity.learns_from:
         learned, measured = corpus.split(name), corpus.split(split)
-        is_part = corpus.train_fraction < 1 and measured.data.startswith(learned.data)
-        if split == "all" or learned.sha256 == measured.sha256 or is_part:
+        is_part = corpus.train_share < 1 and measured.data.startswith(learned.data)
+        if learned.sha256 == measured.sha256 or is_part:
             raise EntrolabError(
                 f"{identity.name} learns from the {name} split, so it cannot be scored on "
                 f"{split}, which holds the same text. Score text that it has not "

@@ -24,7 +24,9 @@ from entrolab.estimator import (
 from entrolab.jobs.job import Job
 from entrolab.records.documents import DocumentTotals, fields_digest
 from entrolab.records.schema import (
+    MAX_FILES_NAMED,
     BlockSizes,
+    Files,
     Presentation,
     Record,
     Result,
@@ -132,6 +134,7 @@ class Measurement:
             unspaced=corpus.is_unspaced(split),
             entropy_rate=known.entropy_rate if known else None,
             sample_size=known.sample_size if known else None,
+            files=files_of(self.job),
             fields_sha256=fields_digest(corpus.split(split)) if self.has_totals else None,
         )
 
@@ -139,12 +142,23 @@ class Measurement:
 _ENCODE = msgspec.json.Encoder(enc_hook=plain).encode  # Estimators give numpy's types, and paths.
 
 
+def files_of(job: Job) -> Files | None:
+    every = job.corpus.listings if isinstance(job.corpus, Corpus) else {}
+    used = job.inputs.texts.keys()
+    listings = [every[split] for split in every if split in used or "all" in (split, *used)]
+    if not listings:
+        return None
+    read = [name for listing in listings for name in listing.read]
+    left_out = [name for listing in listings for name in listing.left_out]
+    return Files(len(read), read[:MAX_FILES_NAMED], len(left_out), left_out[:MAX_FILES_NAMED])
+
+
 def training_of(job: Job) -> Training | None:
     corpus = job.corpus
     if not isinstance(corpus, Corpus) or "train" not in job.inputs.texts:
         return None
     size = len(corpus.split("train"))
-    return Training(float(corpus.train_fraction), size, corpus.whole_split("train").sha256)
+    return Training(corpus.train_share, size, corpus.whole_split("train").sha256)
 
 
 def _relative(file: Path, store: Store | None) -> str:

@@ -9,7 +9,8 @@ from entrolab.corpora.text import Text
 from entrolab.errors import EntrolabError
 from entrolab.estimator import BOUNDS, Context, Estimate, SpanEstimator, WordSpanEstimator
 from entrolab.jobs.completion import find, measure, save
-from entrolab.jobs.job import Job, Scoring
+from entrolab.jobs.folds import Scoring
+from entrolab.jobs.job import Job
 from entrolab.jobs.measurement import Measurement
 from entrolab.records import documents, spans
 from entrolab.records.documents import DocumentTotals
@@ -31,10 +32,12 @@ def scored_text(job: Job) -> Text:
 
 def estimates_with_spans(job: Job, store: Store | None, by_word: bool = False) -> list[Estimate]:
     text, estimator = scored_text(job), job.estimator
-    scoring: Scoring | None = estimator.spans if isinstance(estimator, SpanEstimator) else None
+    scoring: Scoring | None = (
+        type(estimator).spans if isinstance(estimator, SpanEstimator) else None
+    )
     suffix = spans.SUFFIX
     if by_word and isinstance(estimator, WordSpanEstimator):
-        scoring, suffix = estimator.word_spans, spans.WORD_SUFFIX
+        scoring, suffix = type(estimator).word_spans, spans.WORD_SUFFIX
     path = store.shared_path(job.header(store), suffix) if store else None
     if path and (stored := spans.read_spans(path, text)):
         return stored
@@ -77,7 +80,7 @@ def _of_lone_document(job: Job, record: Record) -> DocumentTotals | None:
     costs = {
         number: np.array([[result.bits], [result.side_bits], [result.n_units]], float)
         for number, result in enumerate(record.estimates)
-        if result.block_bits or result.kind in BOUNDS
+        if result.block_bits or result.kind in (*BOUNDS, "cross_validated")
     }
     if not costs or record.text is None or documents.fields_digest(scored_text(job)):
         return None

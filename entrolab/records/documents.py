@@ -50,8 +50,10 @@ class DocumentTotals:
             bits = bits_per_byte[self.document] * n_bytes
             self.costs[number] = np.stack([bits, np.zeros(len(bits)), n_bytes])
 
-    def write(self, path: Path) -> None:
-        arrays = {"document": self.document, **dict(zip(_SIZES, self.sizes, strict=True))}
+    def write(self, path: Path, positions: Ints) -> None:
+        """The file numbers the documents by their `positions` among the user's rows."""
+        sizes = dict(zip(_SIZES, self.sizes, strict=True))
+        arrays = {"document": positions[self.document], **sizes}
         for number, costs in self.costs.items():
             arrays |= {f"{name}_{number}": row for name, row in zip(_COSTS, costs, strict=True)}
         levels = {}
@@ -65,10 +67,10 @@ class DocumentTotals:
         if (found := read_arrays(path, dict[str, list[Any]])) is None:
             return None
         arrays, levels = found
-        firsts = np.flatnonzero(np.diff(arrays["document"], prepend=-1))
+        _, firsts, document = np.unique(arrays["document"], return_index=True, return_inverse=True)
         numbers = [int(name.removeprefix("bits_")) for name in arrays if name.startswith("bits_")]
         return cls(
-            arrays["document"],
+            document,
             np.stack([arrays[name] for name in _SIZES]),
             {n: np.stack([arrays[f"{name}_{n}"] for name in _COSTS]) for n in numbers},
             {
@@ -94,7 +96,7 @@ def beside(record_path: Path) -> Path:
 def fields_digest(text: Text) -> str | None:
     if text.n_documents == 1 and not text.metadata:
         return None
-    return hashlib.sha256(_ENCODE(dict(text.metadata))).hexdigest()
+    return hashlib.sha256(_ENCODE(dict(text.metadata)) + text.positions.tobytes()).hexdigest()
 
 
 def field_levels(values: Sequence[Any]) -> tuple[list[Any], Ints]:

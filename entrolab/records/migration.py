@@ -27,6 +27,7 @@ _COLUMNS = {
         TableColumn("mean_reciprocal_rank", "MRR", 3),
     ),
 }
+_NEW_INPUTS = ("estimator_class", "is_binary")
 _TYPED_DETAILS = ("context_units", "undersampled", "train_overlap", "memorised_share")
 _WITH_MODEL = ("transformer", "dynamic", "mixture", "masked", "seq2seq")
 _RECIPE = ("layers", "width", "vocabulary", "window", "batch", "tokens", "epochs", "learning_rate")
@@ -79,7 +80,7 @@ def migrate(old: Format1) -> schema.Record:
     if old.status == "ok" and "shard" in settings and settings["shards"] != 1:
         shard = msgspec.convert([settings["shard"], settings["shards"]], Shard)
         whole = msgspec.to_builtins(old.inputs) | {"settings": settings | {"shard": 0, "shards": 1}}
-        signature = digest({key: v for key, v in whole.items() if key != "estimator_class"})
+        signature = digest({key: v for key, v in whole.items() if key not in _NEW_INPUTS})
     text, results = None, []
     if old.blocks is not None:
         piece_sizes = np.array(msgspec.structs.astuple(old.blocks))

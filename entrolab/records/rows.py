@@ -72,6 +72,7 @@ class Row(Struct, kw_only=True, gc=False):
     memorised_share: float | None = None
     setting_names: str | None = None
     label_names: str | None = None
+    files: str | None = None
     by_context: str | None = None
     blocks: str | None = None
     presentation: str | None = None
@@ -205,6 +206,9 @@ def _describe_text(row: Row, record: Record, text: ScoredText) -> None:
     row.n_bytes, row.n_chars, row.n_words = msgspec.structs.astuple(text.sizes)
     row.unk_replaced, row.unspaced = text.unk_replaced, text.unspaced
     row.entropy_rate, row.sample_size = text.entropy_rate, text.sample_size
+    row.files = None if text.files is None else as_json(text.files)
+    if "folds" in inputs.settings:
+        row.train_fraction = inputs.settings.get("train_fraction")
     if training := record.training:
         row.train_fraction, row.n_train_bytes = training.train_fraction, training.n_train_bytes
         row.train_source_sha256 = training.source_sha256

@@ -8,6 +8,7 @@ from entrolab.estimator import MAX_SHARDS, Kind, Shard, TableColumn
 from entrolab.runtime.provenance import Provenance
 
 FORMAT_VERSION = 2
+MAX_FILES_NAMED = 1000
 
 Count = Annotated[int, Meta(ge=0, le=1 << 56)]
 Scalar = str | int | float | bool
@@ -27,6 +28,7 @@ class Inputs(Struct, frozen=True, kw_only=True):
     """The digest of each split that was scored or learned from."""
     alphabet: str
     line_end_is_word: bool = False
+    is_binary: bool = False
 
 
 class Config(Struct, frozen=True):
@@ -48,6 +50,15 @@ class BlockSizes(Struct, frozen=True):
     n_words: list[Count]
 
 
+class Files(Struct, frozen=True):
+    """The files of a folder, a pattern or an archive, with the first names of each kind."""
+
+    n_read: Count
+    read: list[str]
+    n_left_out: Count
+    left_out: list[str]
+
+
 class ScoredText(Struct, frozen=True, kw_only=True):
     sizes: Sizes
     blocks: BlockSizes | None = None
@@ -56,6 +67,7 @@ class ScoredText(Struct, frozen=True, kw_only=True):
     entropy_rate: float | None = None
     sample_size: Count | None = None
     """These two describe a source whose entropy rate is known."""
+    files: Files | None = None
     fields_sha256: str | None = None
     """The digest of the documents' positions and fields, which the signature does not cover."""
 
@@ -101,6 +113,8 @@ class Result(Struct, frozen=True, kw_only=True, omit_defaults=True):
 class Failure(Struct, frozen=True):
     message: str
     traceback: list[str] = []
+    is_of_corpus: bool = False
+    """Whether the text could not be read."""
 
 
 class Record(Struct, frozen=True, kw_only=True):

@@ -7,7 +7,7 @@ import numpy as np
 from msgspec.structs import replace
 
 from entrolab.analysis.intervals import rate_interval
-from entrolab.records.schema import Failure, Record, Result
+from entrolab.records.schema import Failure, Record, Result, ScoredText
 from entrolab.records.store import Stored
 
 
@@ -52,8 +52,15 @@ def _summed(parts: Sequence[Result], record: Record) -> Result:
     if whole.by_context is not None:
         by_context = np.array([part.by_context for part in parts]).sum(axis=0)
         whole = replace(whole, by_context=by_context.tolist())
-    if whole.block_bits is not None and record.text and record.text.blocks:
+    if whole.block_bits is not None:
         block_bits = np.array([part.block_bits for part in parts]).sum(axis=0)
-        interval = rate_interval(block_bits, np.array(record.text.blocks.n_chars))
-        whole = replace(whole, block_bits=block_bits.tolist(), interval=interval)
-    return whole
+        whole = replace(whole, block_bits=block_bits.tolist())
+    return with_interval(whole, record.text)
+
+
+def with_interval(result: Result, text: ScoredText | None) -> Result:
+    """Return the result with the interval that its blocks give, if it has any."""
+    if result.block_bits is None or text is None or text.blocks is None:
+        return result
+    interval = rate_interval(np.array(result.block_bits), np.array(text.blocks.n_chars))
+    return replace(result, interval=interval)

@@ -28,6 +28,7 @@ from entrolab.runtime.checkpoints import Checkpoint
 from entrolab.runtime.digests import file_stem
 
 SUFFIX = ".record.json"
+CLOCK_TICK_SECONDS = 0.02  # A file's time comes from a coarser clock.
 
 
 class NewerFormatError(EntrolabError):
@@ -118,8 +119,12 @@ class Store:
                 found[path] = read_record(path)
             except EntrolabError as error:
                 warnings.warn(str(error), stacklevel=3)
-        replaced = {path.parent / r.replaces for path, r in found.items() if r.replaces}
-        stored = [Stored(record, path) for path, record in found.items() if path not in replaced]
+        # A format 1 record gives way to its copy, or is superseded if its number has changed.
+        for path, record in [pair for pair in found.items() if pair[1].replaces]:
+            old = found.pop(old_path := path.parent / (record.replaces or ""), None)
+            if old and (record.inputs.is_binary or record.inputs.revision != old.inputs.revision):
+                found[old_path] = msgspec.structs.replace(old, status="superseded")
+        stored = [Stored(record, path) for path, record in found.items()]
         return sorted(stored, key=lambda one: (one.record.launched, one.record.position))
 
     def read_intact(self, path: Path) -> Record | None:
@@ -139,6 +144,18 @@ class Store:
             is_wanted = entry.name.startswith(prefix) and entry.name.endswith(SUFFIX)
             if is_wanted and (header := _read_header(entry.path, entry.inode())):
                 yield header, Path(entry.path)
+
+    def written_since(self, moment: float) -> tuple[int, bool]:
+        """Return how many jobs have saved their record since then, and whether one is part-way."""
+        names = [
+            entry.name
+            for entry in (os.scandir(self.folder) if self.folder.is_dir() else ())
+            if not entry.name.startswith(".")
+            and entry.stat().st_mtime >= moment - CLOCK_TICK_SECONDS
+        ]
+        n_finished = sum(name.endswith(SUFFIX) and "-failed-" not in name for name in names)
+        is_training = any(self.models_dir.glob("*/progress.part"))
+        return n_finished, is_training or any(".partial." in name for name in names)
 
     def neighbours(self, record: Record) -> Iterator[tuple[Record, Path]]:
         """Yield the headers of the finished jobs with this corpus name, alphabet and estimator."""

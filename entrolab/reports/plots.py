@@ -139,7 +139,11 @@ def calibration(results: pd.DataFrame) -> Figure:
 
 def bounds(results: pd.DataFrame) -> Figure:
     """The lowest bounds on each text with their 95% intervals. Pretrained ones are hollow."""
-    rows = [row for row in _measured(results) if row.get("kind") in (*BOUNDS, "pretrained")]
+    rows = [
+        row
+        for row in _measured(results)
+        if row.get("kind") in (*BOUNDS, "cross_validated", "pretrained")
+    ]
     figure, panels = _panels(rows, "a bound", by_split=True)
     most = 0
     for axes, same in panels:

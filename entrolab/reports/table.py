@@ -1,20 +1,25 @@
 """The comparison table, apart from how it is drawn."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
+
+import msgspec
 
 from entrolab.estimator import BOUNDS, TableColumn
 from entrolab.records.rows import Row, column_name, grouped
+from entrolab.records.schema import Files
 from entrolab.reports.settings import ALWAYS_SHOWN, differing_settings, in_order, shown
 
-TIGHTEST, TIGHTEST_PRETRAINED, UNDERSAMPLED = "*", "†", "~"
-INTERVAL = "95% interval"
-NOTABLE_OVERLAP = 0.01
+TIGHTEST, TIGHTEST_PRETRAINED, UNDERSAMPLED, OVERLAPPING = "*", "†", "~", "!"
+INTERVAL, SCORED = "95% interval", "scored"
+NOTABLE_OVERLAP, MOST_RANKED_OVERLAP = 0.01, 0.5
+MOST_FILES_SHOWN = 12
 
 _MARKS = {
     TIGHTEST: "tightest bound on this text",
     TIGHTEST_PRETRAINED: "lowest pretrained figure; a bound only if the model never saw the text",
-    UNDERSAMPLED: "undersampled: over 1% of the N-grams or ranks occur only once, so it is too low",
+    UNDERSAMPLED: "undersampled: too many N-grams or ranks are rare or missing, so it is too low",
+    OVERLAPPING: "over half of the scored text is in the training text, so it is not ranked",
 }
 
 
@@ -81,6 +86,7 @@ def _table(title: str, rows: list[Row]) -> Table:
     columns += [replace(labels(name), is_setting=True) for name in ("order", "model", *settings)]
     columns += [
         labels("split"),
+        Column(SCORED, [_size(row.n_bytes) for row in rows], True),
         Column("kind", [row.kind or "" if row.status == "ok" else row.status for row in rows]),
         numbers("bits/char", "bits_per_char", 4, is_optional=False),
         Column("", marks),
@@ -111,11 +117,35 @@ def _interval(row: Row) -> str:
     )
 
 
+def is_overlapping(row: Row) -> bool:
+    return (row.train_overlap or 0) > MOST_RANKED_OVERLAP
+
+
+def _size(n_bytes: int | None) -> str:
+    if n_bytes is None:
+        return ""
+    power = min(3, (len(f"{float(f'{n_bytes:.3g}'):.0f}") - 1) // 3)
+    return f"{n_bytes / 1000**power:.3g} {('B', 'kB', 'MB', 'GB')[power]}"
+
+
+def _file_notes(files: Files) -> Iterator[str]:
+    def listed(names: list[str], n: int) -> str:
+        return ", ".join(names[:MOST_FILES_SHOWN]) + f" and {n - MOST_FILES_SHOWN:,} more" * (
+            n > MOST_FILES_SHOWN
+        )
+
+    yield f"Read: {listed(files.read, files.n_read)}."
+    if files.left_out:
+        yield f"Left out, as not text: {listed(files.left_out, files.n_left_out)}."
+
+
 def marks_of(rows: Sequence[Row]) -> list[str]:
     """Return each row's mark. Only bounds on one text are ranked, and pretrained ones apart."""
     marks = {id(row): UNDERSAMPLED for row in rows if row.undersampled}
+    marks |= {id(row): OVERLAPPING for row in rows if is_overlapping(row)}
+    candidates = [row for row in current(rows) if row.bits is not None and not is_overlapping(row)]
     for kinds, mark in ((BOUNDS, TIGHTEST), (("pretrained",), TIGHTEST_PRETRAINED)):
-        ranked = (row for row in current(rows) if row.kind in kinds and row.bits is not None)
+        ranked = (row for row in candidates if row.kind in kinds)
         for same_text in grouped(ranked, ["text_sha256"]).values():
             if len(rows) > 1:
                 marks[id(min(same_text, key=lambda row: row.bits or 0))] = mark
@@ -135,8 +165,12 @@ def _notes(rows: list[Row], marks: list[str]) -> list[str]:
         )
     rates = (row.entropy_rate for row in rows if row.entropy_rate is not None)
     notes += [f"excess: bits/char less the true rate, {rate:.4f}." for rate in rates]
-    if any(row.unspaced for row in rows):
-        notes.append("This script has no spaces between words, so there are no rates by the word.")
+    if any(row.unspaced and row.entropy_rate is None for row in rows):
+        notes.append(
+            "The runs between its spaces are not words, so there are no rates by the word."
+        )
+    for files in dict.fromkeys(row.files for row in rows if row.files):
+        notes += _file_notes(msgspec.json.decode(files, type=Files))
     notes += [note for row in rows for note in row.declared.notes]
     notes += [f"{row.estimator} {row.status}: {row.error}" for row in rows if row.error]
     return list(dict.fromkeys(notes))

@@ -7,7 +7,7 @@ from rich.console import Console
 from rich.text import Text
 
 from entrolab.errors import printable
-from entrolab.reports.table import INTERVAL, Column, Table
+from entrolab.reports.table import INTERVAL, SCORED, Column, Table
 
 
 def _width(columns: list[Column]) -> int:
@@ -22,9 +22,19 @@ def _fitted(table: Table, width: int) -> Table:
     for column in reversed(table.columns):
         if column.header == INTERVAL and _width(columns) > width:
             columns, notes = _merged_settings(columns, notes)
+            if _width(columns) > width:
+                columns, notes = _sizes_as_note(columns, notes)
         if column.is_optional and _width(columns) > width:
             columns = [kept for kept in columns if kept is not column]
     return Table(table.title, columns, notes)
+
+
+def _sizes_as_note(columns: list[Column], notes: list[str]) -> tuple[list[Column], list[str]]:
+    cells = {column.header: column.cells for column in columns}
+    pairs = zip(cells.get("split", []), cells.get(SCORED, []), strict=False)
+    if not (sizes := dict.fromkeys(f"{split} {size}" for split, size in pairs if size)):
+        return columns, notes
+    return [c for c in columns if c.header != SCORED], [f"scored: {', '.join(sizes)}", *notes]
 
 
 def _merged_settings(columns: list[Column], notes: list[str]) -> tuple[list[Column], list[str]]:

@@ -1,7 +1,8 @@
 """What a running estimator gets from its surroundings."""
 
+import threading
 from collections.abc import Callable, Hashable, Iterable
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import AbstractContextManager
 from dataclasses import dataclass, field, replace
 from pathlib import Path
@@ -42,6 +43,29 @@ class Context:
             return [function(task) for task in tasks]
         with ThreadPoolExecutor(self.threads) as pool:
             return list(pool.map(function, tasks))
+
+    def stoppably(self, work: Callable[[threading.Event], T], waits: bool = False) -> T:
+        """Return what `work` returns, from a thread of its own, so that Ctrl-C is heard at once.
+
+        Ctrl-C sets the event. With `waits` the work then gets the time to save its state. A new
+        thread also gets a new OpenMP pool, where a forked process's old one would never answer.
+        """
+        stop, result = threading.Event(), Future[T]()
+
+        def run() -> None:
+            try:
+                result.set_result(work(stop))
+            except BaseException as error:
+                result.set_exception(error)
+
+        try:
+            threading.Thread(target=run, daemon=True).start()
+            return result.result()
+        except KeyboardInterrupt:
+            stop.set()
+            if waits:
+                result.exception()
+            raise
 
     def keep(self, slot: str, key: Hashable, load: Callable[[], T]) -> T:
         """Load something once for consecutive jobs. A slot holds one thing at a time."""

@@ -1,13 +1,16 @@
 """General-purpose compressors."""
 
+import threading
 from collections.abc import Iterator
 from dataclasses import dataclass, field
+from functools import partial
 
 import numpy as np
 
 from entrolab.corpora import Corpus
 from entrolab.errors import require_choice, require_flag
 from entrolab.estimator import (
+    FOLDS,
     SELECTS_ROWS,
     SPEED_ONLY,
     Context,
@@ -33,12 +36,17 @@ class Compressor:
 
     method: str = field(default="ppmd", metadata=SELECTS_ROWS)
     primed: bool = False
-    split: str = "test"
+    split: str = "auto"
     threads: int | None = field(default=None, metadata=SPEED_ONLY)
+    folds: int = field(default=5, metadata=FOLDS, kw_only=True)
 
     def __post_init__(self) -> None:
         require_choice("estimator.method", self.method, METHODS)
         require_flag("estimator.primed", self.primed)
+
+    @property
+    def is_fitted_once(self) -> bool:
+        return self.primed
 
     def identify(self, corpus: Corpus) -> Identity:
         return Identity("compressor", learns_from=("train",) * self.primed)
@@ -55,13 +63,17 @@ class Compressor:
         require_memory(needed, self.method, "Use estimator.method=bzip2, or fewer threads.")
         with context.progress("Compressing", len(text) if len(documents) > 1 else None) as advance:
 
-            def compress_part(first: int) -> None:
+            def compress_part(stop: threading.Event, first: int) -> None:
                 own = documents[first::n_parts]
-                sizes[first::n_parts] = [len(method.compress(document, known)) for document in own]
+                for number, document in enumerate(own):
+                    if not stop.is_set():
+                        sizes[first + number * n_parts] = len(method.compress(document, known))
                 advance(sum(map(len, own)))
 
             sizes, n_parts = np.zeros(len(documents)), min(256, len(documents))
-            context.map(compress_part, range(n_parts))
+            context.stoppably(
+                lambda stop: context.map(partial(compress_part, stop), range(n_parts))
+            )
         kind: Kind = "held_out" if self.primed else "online"
         if self.primed and self.method == "bzip2":  # A difference of sizes is not a file's size.
             sizes, kind = sizes - len(method.compress(b"", known)), "emulated"

@@ -16,16 +16,15 @@ from ..compiled import AHEAD, even_ranges, kernel, prefetch
 
 
 def match_sums(symbols: Ints, context: Context) -> Floats:
-    """Σ log2(i) / L_i, Σ L_i / log2(i) and Σ L_i, from the second symbol on. 0 is a boundary."""
+    """Return Σ log2(i) / L_i, Σ L_i / log2(i) and Σ L_i. The symbols follow one 0."""
     with context.progress("Sorting", None):
-        positions = divsufsort(symbols)
+        positions = context.stoppably(lambda _: divsufsort(symbols))
         neighbours = np.empty((len(symbols), 2), positions.dtype)
         _earlier_neighbours(positions, neighbours)
         del positions
 
         def measure(part: tuple[int, int]) -> Floats:
-            n_before = int(np.count_nonzero(symbols[: part[0]]))
-            return _sums(symbols, neighbours, *part, n_before)
+            return _sums(symbols, neighbours, *part)
 
         return np.sum(context.map(measure, even_ranges(len(symbols), context.threads)), axis=0)
 
@@ -59,7 +58,7 @@ def _extended(symbols: Ints, here: int, there: int, length: int) -> int:
 
 
 @kernel
-def _sums(symbols: Ints, neighbours: Ints, start: int, end: int, i: int) -> Floats:
+def _sums(symbols: Ints, neighbours: Ints, start: int, end: int) -> Floats:
     rates = inverses = lengths = 0.0
     left = right = 0
     for position in range(start, end):
@@ -67,12 +66,9 @@ def _sums(symbols: Ints, neighbours: Ints, start: int, end: int, i: int) -> Floa
             prefetch(symbols, np.uint64(neighbours[min(position + AHEAD, end - 1), side]))
         left = _extended(symbols, position, neighbours[position, 0], max(left - 1, 0))
         right = _extended(symbols, position, neighbours[position, 1], max(right - 1, 0))
-        i += symbols[position] != 0
-        if symbols[position] and i > 1:
-            length, log = max(left, right) + 1, math.log2(i)
-            rates, inverses, lengths = (
-                rates + log / length,
-                inverses + length / log,
-                lengths + length,
-            )
+        if position > 1:
+            length, log = max(left, right) + 1, math.log2(position)
+            rates += log / length
+            inverses += length / log
+            lengths += length
     return np.array([rates, inverses, lengths])

@@ -28,7 +28,7 @@ class Gambling:
 
     bets: str | os.PathLike[str] | None = field(default=None, metadata=SELECTS_ROWS)
     odds: int = 27
-    split: str = "test"
+    split: str = "auto"
 
     def __post_init__(self) -> None:
         require_whole("estimator.odds", self.odds, 2, MAX_RANK)

@@ -14,6 +14,7 @@ from entrolab.arrays import Floats, Ints
 from entrolab.corpora import Corpus
 from entrolab.errors import EntrolabError
 from entrolab.estimator import (
+    FOLDS,
     SELECTS_ROWS,
     SPEED_ONLY,
     Context,
@@ -28,6 +29,7 @@ from ..ngram.settings import checked_orders
 from ..ngram.shannon import UNDERSAMPLED_SINGLETON_SHARE
 from .trials import MAX_RANK, Trials, count_chars, sheet_identity
 
+REVISION = 2
 PLAYER_BYTES = 60  # For each training symbol, beside the index.
 
 
@@ -42,16 +44,17 @@ class Guessing:
 
     orders: Sequence[int] = field(default=(5,), metadata=SELECTS_ROWS)
     ranks: str | os.PathLike[str] | None = field(default=None, metadata=SELECTS_ROWS)
-    split: str = "test"
+    split: str = "auto"
     threads: int | None = field(default=None, metadata=SPEED_ONLY)
+    folds: int = field(default=5, metadata=FOLDS, kw_only=True)
 
     def __post_init__(self) -> None:
         object.__setattr__(self, "orders", checked_orders(self.orders))
 
     def identify(self, corpus: Corpus) -> Identity:
         if self.ranks is None:
-            return Identity("guessing", learns_from=("train",), keeps_spans=False)
-        return sheet_identity("guessing", "ranks", self.ranks)
+            return Identity("guessing", REVISION, learns_from=("train",), keeps_spans=False)
+        return replace(sheet_identity("guessing", "ranks", self.ranks), revision=REVISION)
 
     def table_columns(self) -> list[TableColumn]:
         return [
@@ -116,9 +119,10 @@ class Guessing:
 
 
 def _details(shares: Floats) -> dict[str, Any]:
-    ranks = np.arange(1, len(shares) + 1)
+    """An ideal player's shares fall with the rank, so the lower bound takes them in that order."""
+    ranks, falling = np.arange(1, len(shares) + 1), np.sort(shares)[::-1]
     return {
-        "ideal_player_lower_bound": float(ranks * -np.diff(shares, append=0) @ np.log2(ranks)),
+        "ideal_player_lower_bound": float(ranks * -np.diff(falling, append=0) @ np.log2(ranks)),
         "top1_accuracy": float(shares[0]),
         "mean_reciprocal_rank": float(shares @ (1 / ranks)),
     }

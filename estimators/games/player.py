@@ -26,13 +26,13 @@ class Level(NamedTuple):
 
 def guess_ranks(held_out: HeldOut, orders: Sequence[int]) -> Iterator[tuple[int, Ints]]:
     """From 0, for each target. Ties go by spelling, and the unknown symbol's is last."""
-    symbols, n_train, context = held_out.units.symbols, held_out.n_train, held_out.context
+    context = held_out.context
     spellings = held_out.units.vocabulary.to_list()
     known = sorted(np.flatnonzero(held_out.known), key=spellings.__getitem__)
     places = np.full(len(spellings), len(known))
     places[known] = range(len(known))
     targets = places[held_out.targets]
-    counts = Counts.of(symbols, n_train, n_train, max(orders), context)
+    counts = held_out.counts(max(orders))
 
     def ranks_by(levels: list[Level]) -> Ints:
         firsts = np.cumsum([0, *(len(level.sizes) for level in levels)])

@@ -24,7 +24,7 @@ class ModelSettings:
     _: KW_ONLY
     model_revision: str | None = None
     window: int | None = field(default=None, metadata=SETS_CONTEXT)
-    split: str = "test"
+    split: str = "auto"
     dtype: str = "float32"
     trust_remote_code: bool = field(default=False, metadata=SELECTS_ROWS)
     device: str | None = field(default=None, metadata=SPEED_ONLY)

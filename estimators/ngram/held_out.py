@@ -1,7 +1,7 @@
 """A training text and a test text as symbols, and the accounting that makes a row of the scores."""
 
 from dataclasses import dataclass, field
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any
 
 import numpy as np
@@ -12,8 +12,10 @@ from entrolab.corpora.text import Text
 from entrolab.estimator import Context, Estimate, Kind, Spans
 
 from ..overlap import train_overlap
+from .index.suffixes import build_index
 from .settings import read_units
 from .side_bits import gap_bits, spelling_bits
+from .smoothing import Counts
 from .symbols.strings import BOUNDARY, LINE_END
 from .symbols.units import Units, occurring
 
@@ -25,6 +27,8 @@ class HeldOut:
     train: Text | None
     test: Text
     context: Context
+    rotation: tuple[Units, int] | None = None
+    """For a fold: the whole text's units, and by how many places these are shifted left."""
     _side_bits: dict[bytes, Floats] = field(default_factory=dict, init=False)
 
     @classmethod
@@ -32,9 +36,27 @@ class HeldOut:
         cls, corpus: Corpus, splits: list[str], unit: str, tokenizer: str, context: Context
     ) -> "HeldOut":
         """`splits` is the training split, if there is one, and then the split to score."""
-        units = read_units(corpus, splits, unit, tokenizer, context, sentences=True)
+        read = partial(read_units, corpus, splits, unit, tokenizer, context, sentences=True)
         train = corpus.split(splits[0]) if len(splits) > 1 else None
-        return cls(unit, units, train, corpus.split(splits[-1]), context)
+        if (fold := corpus.fold) is None:
+            return cls(unit, read(), train, corpus.split(splits[-1]), context)
+        whole = context.keep("fold units", unit, partial(read, texts=fold.parts))
+        shift = [*whole.starts, 0][fold.number + 1]
+        units = whole.rotated(fold.number + 1)
+        return cls(unit, units, train, corpus.split(splits[-1]), context, (whole, shift))
+
+    def counts(self, order: int) -> Counts:
+        """Return the training text's counts, with the test text's positions as the queries.
+
+        The folds of a text are rotations of it, so they share one suffix sort.
+        """
+        if self.rotation is None:
+            index = build_index(self.units.symbols, order, self.context)
+        else:
+            whole, shift = self.rotation
+            sort = partial(build_index, whole.symbols, order, self.context)
+            index = self.context.keep("fold index", order, sort).rotated(shift)
+        return Counts.on_index(index, self.n_train, self.n_train, self.context)
 
     @property
     def n_train(self) -> int:

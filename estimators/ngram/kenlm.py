@@ -10,7 +10,15 @@ from pathlib import Path
 
 from entrolab.corpora import Corpus
 from entrolab.errors import EntrolabError
-from entrolab.estimator import SELECTS_ROWS, SPEED_ONLY, Context, Estimate, Identity
+from entrolab.estimator import (
+    FOLDS,
+    SELECTS_ROWS,
+    SPEED_ONLY,
+    Context,
+    Estimate,
+    Identity,
+    TableColumn,
+)
 from entrolab.runtime.digests import file_digest
 
 from . import limits
@@ -34,11 +42,12 @@ class KenLM:
 
     unit: str = "char"
     orders: Sequence[int] = field(default=(5,), metadata=SELECTS_ROWS)
-    split: str = "test"
+    split: str = "auto"
     tokenizer: str = DEFAULT_TOKENIZER
     model: str | os.PathLike[str] | None = None
     lmplz: str | os.PathLike[str] | None = None
     threads: int | None = field(default=None, metadata=SPEED_ONLY)
+    folds: int = field(default=5, metadata=FOLDS, kw_only=True)
 
     def __post_init__(self) -> None:
         require_unit(self.unit)
@@ -58,9 +67,13 @@ class KenLM:
             )
         return replace(
             identity,
+            revision=2,
             fingerprints={**identity.fingerprints, "model": file_digest(path)},
             locations={**identity.locations, "model": path},
         )
+
+    def table_columns(self) -> list[TableColumn]:
+        return [TableColumn("unknown_share", "unknown", 3)] if self.model is not None else []
 
     def table_notes(self, estimate: Estimate) -> list[str]:
         if n_unk := estimate.details.get("n_literal_unk"):
@@ -69,7 +82,7 @@ class KenLM:
 
     def _learns_from(self, corpus: Corpus) -> tuple[str, ...]:
         """A given model needs training text only for the side bits, and can do without."""
-        usable = corpus.has("train") and self.split not in ("train", "all")
+        usable = corpus.has("train") and corpus.resolved(self.split) not in ("train", "all")
         return ("train",) if self.model is None or usable else ()
 
     def estimate(self, corpus: Corpus, context: Context) -> Iterator[Estimate]:
@@ -97,7 +110,11 @@ class KenLM:
             library.require_same_unit(model, held_out)
             bits, unknown = library.score(model, held_out, names)
             literal = held_out.targets[unknown] == library.number_of_unk(names)
-            details: dict[str, object] = {"n_literal_unk": int(literal.sum())}
+            share = library.unknown_share(model, held_out, names, unknown)
+            details: dict[str, object] = {
+                "n_literal_unk": int(literal.sum()),
+                "unknown_share": share,
+            }
             yield held_out.row(
                 "pretrained", model.order, bits, unknown, details, model=str(self.model)
             )

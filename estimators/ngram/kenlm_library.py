@@ -25,6 +25,7 @@ from .symbols.strings import BOUNDARY, LINE_END, Strings
 
 LMPLZ_MEMORY_BYTES = (1 << 27, 1 << 31)  # Least and most; it would otherwise take 80% of all.
 SYMBOLS_AT_ONCE = 1 << 20
+MOST_UNKNOWN_SHARE = 0.5
 
 
 @contextmanager
@@ -93,6 +94,27 @@ def require_same_unit(model: Any, held_out: HeldOut) -> None:
             "This model has no symbol for the space, so it seems to be of words. "
             "Set estimator.unit=word."
         )
+
+
+def unknown_share(model: Any, held_out: HeldOut, names: list[bytes], unknown: Mask) -> float:
+    """Return the share of the units that the model does not know, and refuse more than half."""
+    is_unit = held_out.targets != LINE_END if held_out.has_sentences else np.ones_like(unknown)
+    share = float(unknown[is_unit].mean()) if is_unit.any() else 0.0
+    if share <= MOST_UNKNOWN_SHARE:
+        return share
+    sample = [names[i].decode(errors="replace") for i in held_out.targets[unknown][:1000]]
+    forms = {
+        "Its words are in upper case, so give it text in upper case.": str.upper,
+        "Its words are in lower case, so give it text in lower case.": str.lower,
+        "It is a model of ▁ pieces, so give it text that its tokenizer has split.": "▁{}".format,
+    }
+    n_known = {
+        cause: sum(form(u).encode() in model for u in sample) for cause, form in forms.items()
+    }
+    cause = max(n_known, key=n_known.__getitem__)
+    if 10 * n_known[cause] < len(sample):
+        cause = "It was trained on another language, or on text that was split in another way."
+    raise EntrolabError(f"This model does not know {share:.0%} of the {held_out.unit}s. {cause}")
 
 
 def number_of_unk(names: list[bytes]) -> int:

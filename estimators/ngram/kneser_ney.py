@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from entrolab.corpora import Corpus
-from entrolab.estimator import SELECTS_ROWS, SPEED_ONLY, Context, Estimate, Identity
+from entrolab.estimator import FOLDS, SELECTS_ROWS, SPEED_ONLY, Context, Estimate, Identity
 from entrolab.runtime.atomic import write_atomically
 from entrolab.runtime.digests import digest, file_stem
 
@@ -36,21 +36,25 @@ class KneserNey:
 
     unit: str = "char"
     orders: Sequence[int] = field(default=(5,), metadata=SELECTS_ROWS)
-    split: str = "test"
+    split: str = "auto"
     tokenizer: str = DEFAULT_TOKENIZER
     arpa_dir: str | os.PathLike[str] | None = field(default=None, metadata=SELECTS_ROWS)
     threads: int | None = field(default=None, metadata=SPEED_ONLY)
+    folds: int = field(default=5, metadata=FOLDS, kw_only=True)
 
     def __post_init__(self) -> None:
         require_unit(self.unit)
         object.__setattr__(self, "orders", checked_orders(self.orders))
+
+    @property
+    def is_fitted_once(self) -> bool:
+        return self.arpa_dir is not None
 
     def identify(self, corpus: Corpus) -> Identity:
         return ngram_identity("kneser_ney", self.unit, self.tokenizer, ("train",))
 
     def estimate(self, corpus: Corpus, context: Context) -> Iterator[Estimate]:
         from .held_out import HeldOut
-        from .smoothing import Counts
 
         sorting = limits.index_bytes(self.unit, max(self.orders))
         exporting = 0 if self.arpa_dir is None else limits.ARPA_BYTES
@@ -58,9 +62,9 @@ class KneserNey:
         limits.require_capacity(corpus, self.unit, costs, limits.ON_DISK)
         held_out = HeldOut.read(corpus, ["train", self.split], self.unit, self.tokenizer, context)
         files = self._export(corpus, held_out)
-        n_train, unknown = held_out.n_train, ~held_out.known[held_out.targets]
+        unknown = ~held_out.known[held_out.targets]
         held_out.side_bits(unknown)  # Now, so that its index and the main one are not held at once.
-        counts = Counts.of(held_out.units.symbols, n_train, n_train, max(self.orders), context)
+        counts = held_out.counts(max(self.orders))
         for order, model in counts.models(self.orders, held_out.n_symbols):
             bits = -np.log2(model.probabilities[held_out.scored])
             details = fallback_details(model.fell_back) | {"arpa": files.get(order)}

@@ -5,6 +5,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from entrolab.corpora import Corpus
+from entrolab.corpora.text import Text
 from entrolab.errors import require_choice, require_whole
 from entrolab.estimator import Context, Identity
 
@@ -52,13 +53,15 @@ def read_units(
     tokenizer: str,
     context: Context,
     sentences: bool = False,
+    texts: Sequence[Text] = (),
 ) -> "Units":
+    """Return the units of the splits, or of other `texts` that hold the same documents."""
     from ..subwords import Subwords
     from .symbols import units
 
-    texts = [corpus.split(name) for name in splits]
+    texts = texts or [corpus.split(name) for name in splits]
     if unit == "word":
-        corpus.require_words(splits[-1])
+        corpus.require_words(splits[0])
     with context.progress("Reading symbols", None):
         if unit == "byte":
             found = units.byte_units(texts, corpus.alphabet.symbols or bytes(range(256)), context)

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 from entrolab.corpora import Corpus, CountTable
 from entrolab.errors import EntrolabError, require_choice, require_whole
@@ -13,6 +13,7 @@ from .limits import SCORING_BYTES, index_bytes, require_capacity
 from .settings import DEFAULT_TOKENIZER, MAX_ORDER, ngram_identity, read_units, require_unit
 
 UNDERSAMPLED_SINGLETON_SHARE = 0.01
+FEWEST_ITEMS_WITH_RARE_ONES = 1000
 
 
 @dataclass(frozen=True)
@@ -27,7 +28,7 @@ class Shannon:
 
     unit: str = "char"
     max_order: int = field(default=5, metadata=SELECTS_ROWS)
-    split: str = "all"
+    split: str = "auto"
     tokenizer: str = DEFAULT_TOKENIZER
     correction: str | None = None
     threads: int | None = field(default=None, metadata=SPEED_ONLY)
@@ -45,7 +46,13 @@ class Shannon:
         return self._rows(*self.spectra(corpus, context))
 
     def estimate_counts(self, table: CountTable, context: Context) -> Iterator[Estimate]:
-        return self._rows(*self.spectra(table, context))
+        """A table of words with no rare ones has been cut off, as Google's are below 40."""
+        counts = table.grams.counts
+        is_cut_off = (
+            self.unit == "word" and len(counts) >= FEWEST_ITEMS_WITH_RARE_ONES and counts.min() > 1
+        )
+        rows = self._rows(*self.spectra(table, context))
+        return (replace(row, undersampled=True) for row in rows) if is_cut_off else rows
 
     def table_columns(self) -> list[TableColumn]:
         return [TableColumn("redundancy", "redundancy", 3)]

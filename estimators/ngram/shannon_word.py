@@ -27,7 +27,7 @@ class ShannonWord:
     characters. Like F_N it is the text's own statistic, and biased low.
     """
 
-    split: str = "all"
+    split: str = "auto"
     threads: int | None = field(default=None, metadata=SPEED_ONLY)
 
     def identify(self, corpus: Corpus | CountTable) -> Identity:
@@ -62,7 +62,7 @@ class ShannonWord:
         if (
             isinstance(corpus, Corpus)
             and self.split != "all"
-            and (self.split not in corpus.sources or corpus.train_fraction < 1)
+            and (self.split not in corpus.sources or corpus.train_share < 1)
         ):
             raise EntrolabError(
                 "Under shannon26 a cut can fall inside a word. Use estimator.split=all."

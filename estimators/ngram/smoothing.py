@@ -67,7 +67,10 @@ class Counts:
         cls, symbols: Ints, n_train: int, first_query: int, order: int, context: Context
     ) -> "Counts":
         """Train on `symbols[:n_train]`, for models up to `order`."""
-        index = build_index(symbols, order, context)
+        return cls.on_index(build_index(symbols, order, context), n_train, first_query, context)
+
+    @classmethod
+    def on_index(cls, index: Index, n_train: int, first_query: int, context: Context) -> "Counts":
         # An (n + 1)-gram is counted once, at its first training occurrence in sorted order.
         repeats = np.empty(n_train, index.lcp.dtype)
         extends = np.empty_like(index.suffix_length)
@@ -81,7 +84,7 @@ class Counts:
             _note_extensions(index.positions, *part, index.n_sequences, repeats, never, extends)
             return np.flatnonzero(index.positions[slice(*part)] >= first_query) + part[0]
 
-        queries = context.map(gather, even_ranges(len(symbols), context.threads))
+        queries = context.map(gather, even_ranges(len(index.positions), context.threads))
         return cls(index, extends, np.concatenate(queries), first_query, context)
 
     def floor(self, n_symbols: int) -> Level:

@@ -1,7 +1,7 @@
 # The three families on a text that needs no download.
-common: [corpus=pydocs, estimator.model=distilbert/distilgpt2]
+common: [corpus=pydocs, estimator.split=test, estimator.model=distilbert/distilgpt2]
 jobs:
-  - [estimator=shannon, estimator.max_order=8]
+  - [estimator=shannon, estimator.max_order=8, estimator.split=all]
   - [estimator=kneser_ney, "estimator.orders=[1,2,3,4,6,8,12]"]
   - [estimator=transformer, estimator.window=8, estimator.stride=8]
   - [estimator=transformer, estimator.window=128, estimator.stride=128]

@@ -20,7 +20,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     )
     for unit in UNITS:
         parser.add_argument(f"--{unit}s", type=float, metavar="N")
-    parser.add_argument("--split", default="test", help="of the corpus (default: test)")
+    parser.add_argument("--split", default="auto", help="default: test if it has one, or all")
     parser.add_argument("--tokenizer", help="count the corpus's tokens with this one")
 
 

@@ -6,22 +6,27 @@ Nothing is unpacked to disk, so an archive has no say in where anything is writt
 import bz2
 import glob
 import gzip
+import hashlib
 import io
+import json
 import lzma
+import sys
 import tarfile
 import zipfile
 import zlib
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
-from dataclasses import dataclass, replace
-from functools import partial
+from contextlib import contextmanager, nullcontext
+from dataclasses import dataclass, field, replace
+from functools import lru_cache, partial
 from pathlib import Path, PurePath
-from typing import Any
+from typing import Any, BinaryIO
 
 import zstandard
 
 from entrolab.errors import EntrolabError, first_line
+from entrolab.runtime.machine import require_memory
 
+DEFAULT_ENCODING = "utf-8-sig"
 PIECE_SIZE = 1 << 20
 MAX_EXPANSION = 100
 """Text packs to a third or a tenth. Far more is the mark of a file made to exhaust memory."""
@@ -106,34 +111,88 @@ def _is_hidden(name: PurePath) -> bool:
     return any(p != ".." and (p.startswith(".") or p == "__MACOSX") for p in name.parts)
 
 
-def find_files(path: Path) -> list[Path]:
-    """A file, those under a folder, or those that a pattern matches; in order of name."""
-    if path.is_dir():
-        found = [file for file in path.rglob("*") if not _is_hidden(file.relative_to(path))]
-    elif not path.exists() and glob.has_magic(str(path)):
-        found = [Path(name) for name in glob.glob(str(path), recursive=True)]  # noqa: PTH207
-    else:
-        return [path]
-    if files := sorted(file for file in found if file.is_file()):
-        return files
-    raise EntrolabError(f"There are no files at {path}.")
+@dataclass(frozen=True)
+class Location:
+    """A path as it was typed, and the folder that the program was in at the time."""
+
+    typed: Path
+    base: Path = field(default_factory=Path.cwd)
+
+    @classmethod
+    def of(cls, path: object) -> "Location":
+        return cls(Path(str(path)).expanduser())
+
+    def __str__(self) -> str:
+        return "standard input" if self.is_standard_input else str(self.typed)
+
+    @property
+    def path(self) -> Path:
+        return self.base / self.typed
+
+    @property
+    def is_standard_input(self) -> bool:
+        return str(self.typed) in ("-", "/dev/stdin")
+
+    @property
+    def is_pipe(self) -> bool:
+        return self.is_standard_input or self.path.is_fifo()
+
+    @property
+    def size(self) -> int:
+        return self.path.stat().st_size if not self.is_pipe and self.path.is_file() else 0
+
+    @property
+    def sha256(self) -> str:
+        with _reading(str(self)), self.open() as file:
+            return hashlib.file_digest(file, "sha256").hexdigest()  # type: ignore[call-overload]
+
+    def files(self) -> list["Location"]:
+        """Return the file, those under the folder, or those that the pattern matches, by name."""
+        if self.path.is_dir():
+            inner = (file.relative_to(self.path) for file in self.path.rglob("*"))
+            found = [self.typed / name for name in inner if not _is_hidden(name)]
+        elif not self.path.exists() and glob.has_magic(pattern := str(self.typed)):
+            found = [*map(Path, glob.glob(pattern, root_dir=self.base, recursive=True))]  # noqa: PTH207
+        else:
+            return [self]
+        if files := sorted(file for file in found if (self.base / file).is_file()):
+            return [replace(self, typed=file) for file in files]
+        raise EntrolabError(f"There are no files at {self}.")
+
+    def open(self) -> BinaryIO:
+        if not self.is_pipe:
+            return self.path.open("rb")
+        return io.BytesIO(_piped(sys.stdin.buffer if self.is_standard_input else self.path))
 
 
-def members(path: Path) -> Iterator[Member]:
-    """The file itself, or the files in it if it is an archive."""
+@lru_cache(maxsize=4)
+def _piped(pipe: Any) -> bytes:
+    """A pipe can be read only once, and several jobs may want its text."""
+    content = io.BytesIO()
+    with pipe.open("rb") if isinstance(pipe, Path) else nullcontext(pipe) as stream:
+        while piece := stream.read(1 << 26):
+            require_memory(
+                3 * (content.tell() + len(piece)), "Reading a pipe", "Send a part of it."
+            )
+            content.write(piece)
+    return content.getvalue()
+
+
+def members(path: Location) -> Iterator[Member]:
+    """Yield the file itself, or the files in it if it is an archive."""
     spent = 0
 
     def spend(n_bytes: int) -> None:
         nonlocal spent
-        if (spent := spent + n_bytes) > limit and path.is_file():  # A pipe has no size.
+        if (spent := spent + n_bytes) > limit and path.size:  # A pipe has no size.
             raise EntrolabError(
                 f"{path} unpacks to over {MAX_EXPANSION} times its size, which is the limit. "
                 "If it really is text, unpack it first."
             )
 
-    with _reading(str(path)), path.open("rb") as file:
-        limit = max(ALWAYS_UNPACKED_BYTES, MAX_EXPANSION * path.stat().st_size)
-        for member in _opened(_unpacked(Member(str(path), PurePath(path.name), file))):
+    with _reading(str(path)), path.open() as file:
+        limit = max(ALWAYS_UNPACKED_BYTES, MAX_EXPANSION * path.size)
+        for member in _opened(_unpacked(Member(str(path), PurePath(path.typed.name), file))):
             yield replace(member, stream=io.BufferedReader(_Metered(member, spend), 1 << 16))
 
 
@@ -163,11 +222,19 @@ def _opened(outer: Member) -> Iterator[Member]:
         yield outer
 
 
+def marked_encoding(member: Member) -> str | None:
+    """Return UTF-16 or UTF-32 if the file starts with its byte-order mark."""
+    found = json.detect_encoding(member.stream.peek(4)[:4])
+    return found if found in ("utf-16", "utf-32") else None
+
+
 def pieces(member: Member, encoding: str | None) -> Iterator[bytes]:
-    """The file as UTF-8 with plain line feeds, or with no encoding as it is."""
+    """Yield the file as UTF-8 with plain line feeds, or with no encoding as it is."""
     if encoding is None:
         yield from iter(partial(member.stream.read, PIECE_SIZE), b"")
         return
+    if encoding == DEFAULT_ENCODING and (marked := marked_encoding(member)):
+        encoding = marked
     try:
         file = io.TextIOWrapper(member.stream, encoding=str(encoding))
     except LookupError:

@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from itertools import islice
 from pathlib import Path
 
-from entrolab.corpora.readers.opening import members, pieces
+from entrolab.corpora.readers.opening import DEFAULT_ENCODING, Location, marked_encoding, members
 from entrolab.errors import EntrolabError, alternatives
 
 DELIMITERS = ",;\t"
@@ -37,13 +37,18 @@ def _plain(name: str) -> str:
 
 
 def matching_name(wanted: str, names: Iterable[str]) -> str | None:
-    """The name itself, or else the only one that differs in nothing but case and spacing."""
+    """Return the name itself, or else the only one that differs in nothing but case and spacing."""
     near = [name for name in names if _plain(name) == _plain(wanted)]
     return wanted if wanted in near else near[0] if len(near) == 1 else None
 
 
-def parse_sheet(label: str, text: str, column: str, remedy: str = "", usual: str = ",") -> Sheet:
-    """The header is the first row that names `column`, and it also shows the delimiter."""
+def parse_sheet(
+    label: str, text: str, column: str, remedy: str = "", usual: str = ",", keep_empty: bool = False
+) -> Sheet:
+    """The header is the first row that names `column`, and it also shows the delimiter.
+
+    A blank line is no row. With `keep_empty` a line of empty cells is one, as it is in pandas.
+    """
     csv.field_size_limit(2**31 - 1)
     headers: list[tuple[int, int, int, str, list[str]]] = []
     others = []
@@ -66,7 +71,7 @@ def parse_sheet(label: str, text: str, column: str, remedy: str = "", usual: str
     is_spaced = len(header) > 1 and all(name.startswith(" ") for name in header[1:])
     for line, cells in _rows(label, text, delimiter, True, is_spaced):
         is_header_again = cells in (header, names) and len(header) > 1  # Where files were joined.
-        if line <= start or is_header_again:
+        if line <= start or is_header_again or not (keep_empty or any(map(str.strip, cells))):
             continue
         if any(cells[len(names) :]):
             raise EntrolabError(
@@ -82,7 +87,7 @@ def parse_sheet(label: str, text: str, column: str, remedy: str = "", usual: str
 def _rows(
     label: str, text: str, delimiter: str, is_whole: bool = False, is_spaced: bool = False
 ) -> Iterator[tuple[int, list[str]]]:
-    """Those that are not blank, each with its line."""
+    """Yield each row with its line. The rows of a sample leave out those with no content."""
     text = text if is_whole else text[: 1 << 16]
     is_plain = is_whole and delimiter == "\t" and not _WELL_QUOTED_TSV.fullmatch(text)
     reader = csv.reader(
@@ -95,7 +100,7 @@ def _rows(
     line = 1
     try:
         for cells in reader:
-            if any(map(str.strip, cells)):
+            if any(map(str.strip, cells)) or (is_whole and cells):
                 yield line, cells
             line = reader.line_num + 1
     except csv.Error as error:
@@ -107,9 +112,11 @@ def _rows(
 def read_sheet(path: Path, column: str) -> Sheet:
     if path.is_file() and path.stat().st_size > MAX_SHEET_BYTES:
         raise EntrolabError(f"{path} is over the limit of {MAX_SHEET_BYTES >> 20} MiB.")
-    data = b"".join(piece for member in members(path) for piece in pieces(member, None))
-    # Only numbers are read from these, so a stray letter in another encoding does no harm.
-    text = io.TextIOWrapper(io.BytesIO(data), "utf-8-sig", "replace").read()
+    text = ""
+    for member in members(Location(path)):
+        encoding = marked_encoding(member) or DEFAULT_ENCODING
+        # Only numbers are read from these, so a stray letter in another encoding does no harm.
+        text += io.TextIOWrapper(member.stream, encoding, "replace").read()
     if "\0" in text:
         raise EntrolabError(f"{path} is not UTF-8 text. Save it as CSV UTF-8.")
     return parse_sheet(str(path), text, column)

@@ -34,26 +34,41 @@ def table_bytes(n_bytes: int, limit_bytes: int) -> int:
     return sum(SLOT_BYTES << bits for bits in _slot_bits(n_bytes, limit_bytes))
 
 
-def predictions(data: Ints, limit_bytes: int, context: Context) -> Iterator[tuple[Floats, Floats]]:
-    """For each chunk: the probability that each bit got, and the cost of each byte."""
-    sizes = _slot_bits(len(data), limit_bytes)
-    contexts, match, mixer = Contexts(), LongMatch(max(sizes) + 1), Mixer()
-    histories = [Histories(bits) for bits in sizes]
-    shape = 2, N_PREDICTORS, 8 * min(len(data), CHUNK_BYTES) + _PADDING
-    stretched, match_states = np.empty(shape, np.uint32), np.empty((2, shape[2]), np.uint8)
-    mixing: list[Callable[[], tuple[Floats, Floats]]] = []
-    for number, start in enumerate(range(0, len(data), CHUNK_BYTES)):
-        end, own, states = (
-            min(start + CHUNK_BYTES, len(data)),
-            stretched[number % 2],
-            match_states[number % 2],
-        )
-        chunk = data[start:end]
-        rows = zip(histories, contexts.hashes(chunk), own, strict=False)
-        tasks: list[Any] = [
-            partial(history.predict, chunk, hashes, row) for history, hashes, row in rows
+class ByteModel:
+    """The model of one document. Between chunks, its `arrays` are all that it has learned."""
+
+    def __init__(self, data: Ints, limit_bytes: int) -> None:
+        sizes = _slot_bits(len(data), limit_bytes)
+        self.data, self.position = data, np.zeros(1, np.int64)
+        self.contexts, self.match, self.mixer = Contexts(), LongMatch(max(sizes) + 1), Mixer()
+        self.histories = [Histories(bits) for bits in sizes]
+
+    @property
+    def arrays(self) -> list[Ints]:
+        contexts, match, mixer = self.contexts, self.match, self.mixer
+        return [
+            self.position,
+            *(contexts.state, contexts.followers, match.latest, match.map, match.state),
+            *(mixer.rows, mixer.last),
+            *(array for history in self.histories for array in (history.table, history.map)),
         ]
-        tasks.append(partial(match.predict, data, start, end, own[-1], states))
-        yield from context.map(call, [*mixing, *tasks])[: len(mixing)]
-        mixing = [partial(mixer.mix, data, start, end, own, states)]
-    yield mixing[0]()
+
+    def predictions(
+        self, context: Context, should_pause: Callable[[], bool] = bool
+    ) -> Iterator[tuple[Floats, Floats]]:
+        """Yield for each further chunk the probability that each bit got, and each byte's cost."""
+        data, shape = self.data, (2, N_PREDICTORS, 8 * min(len(self.data), CHUNK_BYTES) + _PADDING)
+        stretched, match_states = np.empty(shape, np.uint32), np.empty((2, shape[2]), np.uint8)
+        mixing: list[Callable[[], tuple[Floats, Floats]]] = []
+        for number, start in enumerate(range(self.position[0], len(data), CHUNK_BYTES)):
+            end = min(start + CHUNK_BYTES, len(data))
+            chunk, inputs, states = data[start:end], stretched[number % 2], match_states[number % 2]
+            rows = zip(self.histories, self.contexts.hashes(chunk), inputs, strict=False)
+            tasks: list[Any] = [partial(h.predict, chunk, hashes, row) for h, hashes, row in rows]
+            tasks.append(partial(self.match.predict, data, start, end, inputs[-1], states))
+            yield from context.map(call, [*mixing, *tasks])[: len(mixing)]
+            mixing = [partial(self.mixer.mix, data, start, end, inputs, states)]
+            self.position[0] = end
+            if should_pause():
+                break
+        yield mixing[0]()

@@ -1,14 +1,16 @@
 """An online byte model, in the family of PAQ and ZPAQ."""
 
+import threading
 from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
+from functools import partial
 
 import numpy as np
 
-from entrolab.arrays import Floats
 from entrolab.corpora import Corpus
 from entrolab.errors import require_flag, require_whole
 from entrolab.estimator import (
+    FOLDS,
     SPEED_ONLY,
     Context,
     Estimate,
@@ -35,12 +37,17 @@ class ContextMixing:
 
     primed: bool = False
     memory_mb: int = 2048
-    split: str = "test"
+    split: str = "auto"
     threads: int | None = field(default=None, metadata=SPEED_ONLY)
+    folds: int = field(default=5, metadata=FOLDS, kw_only=True)
 
     def __post_init__(self) -> None:
         require_flag("estimator.primed", self.primed)
         require_whole("estimator.memory_mb", self.memory_mb, 1, 1 << 20)
+
+    @property
+    def is_fitted_once(self) -> bool:
+        return self.primed
 
     def identify(self, corpus: Corpus) -> Identity:
         is_dear = self.primed and self._span_bytes(corpus) == 1
@@ -59,7 +66,8 @@ class ContextMixing:
         yield self._row(corpus, context, 1)
 
     def _row(self, corpus: Corpus, context: Context, width: int) -> Estimate:
-        from .byte_model import predictions, table_bytes
+        from .byte_model import ByteModel, table_bytes
+        from .resuming import span_bits
 
         text, limit = corpus.split(self.split), self.memory_mb << 20
         known = primer(corpus, self.split) if self.primed else b""
@@ -69,23 +77,28 @@ class ContextMixing:
         # Short documents each get a thread. A long one shares out its own work.
         is_short = longest * 4 * context.threads < len(text) and needed * context.threads < limit
         inner = replace(context, threads=1) if is_short else context
+        outer = context if is_short else replace(context, threads=1)
+        firsts = np.cumsum([0, *-(-np.diff(text.edges) // width)])
+        bits = context.checkpoint.resume((int(firsts[-1]),))
         with context.progress("Coding", len(text) + len(known) * text.n_documents) as advance:
 
-            def bits_of(document: bytes) -> Floats:
-                data, start = np.frombuffer(known + document, np.uint8), -len(known)
-                bits = np.zeros(-(-len(document) // width))
-                for _, costs in predictions(data, limit, inner):
-                    advance(len(costs))
-                    first, start = max(start, 0), start + len(costs)
-                    if start > 0:
-                        spans = np.arange(first, start) // width
-                        bits[spans[0] : spans[-1] + 1] += np.bincount(
-                            spans - spans[0], costs[first - start :]
-                        )
-                return bits
+            def code(stop: threading.Event, number: int) -> None:
+                own = bits[firsts[number] : firsts[number + 1]]
+                document = text.data[text.edges[number] : text.edges[number + 1]]
+                if stop.is_set() or not np.isnan(own).any():
+                    return advance(len(known) + len(document))
+                model = ByteModel(np.frombuffer(known + document, np.uint8), limit)
+                state = replace(inner, checkpoint=context.checkpoint.part(number))
+                own[:] = span_bits(model, len(known), width, state, stop, advance)
+                if number + 1 < text.n_documents:
+                    context.checkpoint.save(bits)
 
-            outer = context if is_short else replace(context, threads=1)
-            bits = np.concatenate(outer.map(bits_of, text.documents()))
+            def code_all(stop: threading.Event) -> None:
+                outer.map(partial(code, stop), range(text.n_documents))
+                if stop.is_set() and text.n_documents > 1:
+                    context.checkpoint.save(bits, at_once=True)
+
+            context.stoppably(code_all, waits=True)
         edges = zip(text.edges.tolist(), text.edges[1:].tolist(), strict=False)
         ends = np.concatenate([np.minimum(np.arange(a, b, width) + width, b) for a, b in edges])
         kind: Kind = "held_out" if self.primed else "online"

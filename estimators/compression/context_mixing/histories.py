@@ -49,7 +49,7 @@ class Histories:
         self.map = first_map.copy()
         cells = np.zeros((16 << slot_bits) + 32, np.uint16)
         aligned = -cells.ctypes.data % 64 // 2  # A pair of slots is then one line of the cache.
-        self.table, self.shift = cells[aligned:], U64(64 - slot_bits)
+        self.table, self.shift = cells[aligned:][: 16 << slot_bits], U64(64 - slot_bits)
 
     def predict(self, chunk: Ints, hashes: Ints, stretched: Ints) -> None:
         _predict(

@@ -62,7 +62,7 @@ class TrainedTransformer:
     epochs: int | None = None
     learning_rate: float | None = None
     seed: int = 0
-    split: str = "test"
+    split: str = "auto"
     device: str | None = field(default=None, metadata=SPEED_ONLY)
     threads: int | None = field(default=None, metadata=SPEED_ONLY)
 
@@ -87,6 +87,10 @@ class TrainedTransformer:
         given = {f.name: v for f in fields(Recipe) if (v := getattr(self, f.name)) is not None}
         tuning: dict[str, Any] = {} if self.model is None else FINE_TUNING[self.preset]
         return replace(PRESETS[self.preset], **tuning | given)
+
+    @property
+    def is_fitted_once(self) -> bool:
+        return True
 
     def identify(self, corpus: Corpus) -> Identity:
         start = None if self.model is None else ModelSettings(self.model).identity("", REVISION)

@@ -41,12 +41,18 @@ class Index:
     suffix_length: Ints
     """The suffix's length, at most `depth`."""
     lengths: Ints
-    """Of the sequences, without their 0, in the text's order."""
+    """Of the sequences, without their 0."""
     depth: int
 
     @property
     def n_sequences(self) -> int:
         return len(self.lengths)
+
+    def rotated(self, shift: int) -> "Index":
+        """Return the index of the symbols shifted left. No suffix outlasts its sequence."""
+        positions = np.empty_like(self.positions)
+        _shift_positions(self.positions, shift, positions)
+        return replace(self, positions=positions)
 
     def ranges(self, n_parts: int, first: int = 0) -> list[tuple[int, int]]:
         """About equal ranges of ranks, such that no n-gram lies in two."""
@@ -125,11 +131,12 @@ def _refine(
 def _from_suffix_array(symbols: Ints, lengths: Ints, depth: int, context: Context) -> Index:
     from pydivsufsort import divsufsort, kasai
 
-    positions = divsufsort(symbols)
+    positions = context.stoppably(lambda _: divsufsort(symbols))
     lcp, suffix_length = np.zeros(len(symbols) + 1, np.uint16), np.empty(len(symbols), np.uint16)
     index = Index(positions.astype(np.uint32), lcp, suffix_length, lengths, depth)
     _measure_suffix_lengths(index, context)
-    np.minimum(kasai(symbols, positions)[:-1], suffix_length[1:], out=lcp[1:-1], casting="unsafe")
+    common = context.stoppably(lambda _: kasai(symbols, positions))
+    np.minimum(common[:-1], suffix_length[1:], out=lcp[1:-1], casting="unsafe")
     return index
 
 
@@ -151,6 +158,12 @@ def _suffix_lengths_by_position(lengths: Ints, depth: int, suffix_length: Ints) 
         for left in range(length + 1, 0, -1):
             suffix_length[position] = min(left, depth)
             position += 1
+
+
+@kernel
+def _shift_positions(positions: Ints, shift: int, shifted: Ints) -> None:
+    for rank in range(len(positions)):
+        shifted[rank] = positions[rank] - shift + len(positions) * (positions[rank] < shift)
 
 
 @kernel

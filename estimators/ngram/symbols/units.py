@@ -29,14 +29,34 @@ class Units:
 
     symbols: Ints
     vocabulary: Strings
-    last_start: int
-    """Where the last text's symbols begin."""
+    starts: list[int]
+    """Where each text's symbols begin."""
     closed: bool = False
     """The vocabulary is the whole alphabet, whether or not all of it occurs."""
     gaps: "Units | None" = None
     """For sentences: the whitespace before each symbol. A line end's includes the line feed."""
-    tokens: Tokens | None = None
-    """For subwords: those of the last text."""
+    encoded: Sequence[Tokens] = ()
+    """For subwords: each text's tokens."""
+
+    @property
+    def last_start(self) -> int:
+        return self.starts[-1]
+
+    @property
+    def tokens(self) -> Tokens | None:
+        """Those of the last text."""
+        return self.encoded[-1] if self.encoded else None
+
+    def rotated(self, n_texts: int) -> "Units":
+        """Return the units of the same texts, with the first `n_texts` moved to the end."""
+        n, shift = len(self.symbols), [*self.starts, 0][n_texts]
+        return replace(
+            self,
+            symbols=np.roll(self.symbols, -shift),
+            starts=sorted((start - shift) % n for start in self.starts),
+            gaps=self.gaps and self.gaps.rotated(n_texts),
+            encoded=[*self.encoded[n_texts:], *self.encoded[:n_texts]],
+        )
 
 
 def occurring(symbols: Ints, n_vocabulary: int) -> Mask:
@@ -63,12 +83,12 @@ def byte_units(texts: Sequence[Text], alphabet: bytes | None, context: Context) 
     parts = [(t, start, r) for t, start in jobs for r in even_ranges(len(t), context.threads)]
     context.map(translate, parts)
     vocabulary = Strings.of([b"", *(bytes([value]) for value in values)])
-    return Units(symbols, vocabulary, int(starts[-2]), closed=alphabet is not None)
+    return Units(symbols, vocabulary, starts[:-1].tolist(), closed=alphabet is not None)
 
 
 def char_units(texts: Sequence[Text], alphabet: bytes | None, context: Context) -> Units:
-    """A character is a byte with the UTF-8 continuation bytes that follow it."""
-    if all(text.data.isascii() for text in texts):
+    """A character is a byte with its UTF-8 continuation bytes, or in binary text any byte."""
+    if texts[-1].is_binary or all(text.data.isascii() for text in texts):
         return byte_units(texts, alphabet, context)
 
     def next_char(text: Text, offset: int) -> int:
@@ -108,8 +128,8 @@ def subword_units(texts: Sequence[Text], subwords: Subwords) -> Units:
     encoded = [subwords.encode(text) for text in texts]
     parts = [np.insert(t.ids.astype(np.uint32) + 1, t.edges[:-1], BOUNDARY) for t in encoded]
     vocabulary = Strings.of([b"", *(name.encode() for name in subwords.names)])
-    last_start = sum(map(len, parts[:-1]))
-    return Units(np.concatenate(parts), vocabulary, last_start, closed=True, tokens=encoded[-1])
+    starts = np.cumsum([0, *map(len, parts[:-1])]).tolist()
+    return Units(np.concatenate(parts), vocabulary, starts, closed=True, encoded=encoded)
 
 
 def _next_word_end(text: Text, offset: int) -> int:
@@ -149,8 +169,8 @@ def _joined(chunks: list[Chunk], parts: Sequence[tuple[Ints, Strings]], context:
         symbols[edges[i] : edges[i + 1]] = renumbering[i][parts[i][0]]
 
     context.map(renumber, range(len(parts)))
-    first_of_last = max(i for i, (_, start, _) in enumerate(chunks) if start == 0)
-    return Units(symbols, vocabulary, int(edges[first_of_last]))
+    starts = [int(edges[i]) for i, (_, start, _) in enumerate(chunks) if start == 0]
+    return Units(symbols, vocabulary, starts)
 
 
 @kernel
