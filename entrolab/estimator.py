@@ -85,6 +85,8 @@ class Spans:
     bits: Floats
     side_bits: Floats | None = None
     """The share of each span's bits that pays for what the model's own units leave out."""
+    columns: Mapping[str, Floats] = field(default_factory=dict)
+    """Further values for each span, which `surprisal` shows beside its bits."""
 
     def __post_init__(self) -> None:
         if self.ends.shape != self.bits.shape or self.bits.dtype != np.float64:
@@ -127,6 +129,8 @@ class Estimate:
     """Whether the sample is too small for the statistic, which is then too low."""
     train_overlap: float | None = None
     """The share of the scored text that occurs verbatim in the training text."""
+    is_partial: bool = False
+    """Whether the total is of only some of the text's units, so that it has no rate by the byte."""
 
     def __post_init__(self) -> None:
         require_choice("kind", self.kind, KINDS)

@@ -1,122 +1,170 @@
-"""Models and tokenizers by name or folder: what identifies one, and errors that say why not."""
+"""Models and tokenizers by name, folder or file: what identifies one, and how it is fetched."""
 
 import hashlib
+import json
 import logging
 import os
-from collections.abc import Iterator
-from contextlib import contextmanager
-from dataclasses import dataclass
+import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass, replace
+from functools import partial
+from http import HTTPStatus
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 from entrolab.errors import EntrolabError, first_line
-from entrolab.runtime.digests import file_digest
+from entrolab.runtime.digests import digest, file_digest
 
+T = TypeVar("T")
+
+ADAPTER_CONFIG = "adapter_config.json"
+RETRY_SECONDS = (2, 8, 30, 60, 120, 120)  # The Hub counts requests over five minutes.
 _MODEL_FILES = (".json", ".safetensors", ".txt", ".model", ".tiktoken", ".py")
-
-
-class Loaded:
-    """A model that a program already holds: alone, or in a pair with its tokenizer."""
-
-    def __init__(self, given: Any) -> None:
-        is_pair = isinstance(given, tuple | list) and len(given) == 2
-        self.network: Any = given[0] if is_pair else given
-        self.tokenizer: Any = given[1] if is_pair else None
-        if not all(hasattr(self.network, name) for name in ("config", "state_dict")):
-            raise EntrolabError(
-                "estimator.model must be a name, a folder, a transformers model, or a pair "
-                f"(model, tokenizer), not {given!r:.40}."
-            )
-        if self.tokenizer is None:
-            if not self.network.name_or_path:
-                raise EntrolabError("This model names no tokenizer. Give (model, tokenizer).")
-            from transformers import AutoTokenizer
-
-            with loading(self.network.name_or_path):
-                self.tokenizer = AutoTokenizer.from_pretrained(self.network.name_or_path)
-
-    def __str__(self) -> str:
-        return f"{self.network.name_or_path or type(self.network).__name__} (in memory)"
-
-    __fspath__ = __str__  # Which is how a record holds it.
-
-    def fingerprint(self) -> str:
-        """Return a fresh digest each time, since the program may have changed the model."""
-        from .neural.loading.fingerprint import fingerprint
-
-        rules = getattr(self.tokenizer, "backend_tokenizer", None)
-        words = rules.to_str() if rules else str(sorted(self.tokenizer.get_vocab().items()))
-        return fingerprint(self.network, words)
-
-
-ModelName = str | os.PathLike[str] | Loaded
-
-
-def model_name(given: Any) -> ModelName:
-    if isinstance(given, str | os.PathLike):
-        return given
-    return Loaded(given)
 
 
 @dataclass(frozen=True)
 class Source:
     name: str
     fingerprint: str
-    """The Hub's commit, or a digest of the folder's files or of the weights."""
-    is_folder: bool
-    loaded: Loaded | None = None
+    """The Hub's commit or a digest of the files, and for an adapter of its base's as well."""
+    path: Path
+    """The folder or file, or the place in the Hub's cache."""
+    commit: str | None = None
+    base: "Source | None" = None
+    """The model that an adapter was trained on."""
 
     @property
-    def arguments(self) -> dict[str, Any]:
-        """For `from_pretrained`, so that what is loaded is what was identified."""
-        return {} if self.is_folder else {"revision": self.fingerprint}
+    def is_gguf(self) -> bool:
+        return self.path.suffix == ".gguf" and self.path.is_file()
+
+    @property
+    def n_weight_bytes(self) -> int:
+        files = [self.path] if self.is_gguf else self.path.glob("*.safetensors")
+        return sum(file.stat().st_size for file in files)
+
+    def read(
+        self, from_pretrained: Callable[..., T], may_be_cached: bool = True, **options: Any
+    ) -> T:
+        """Return what was identified. The Hub is asked only for what the cache lacks."""
+        if self.is_gguf:
+            from .neural.fast_paths.gguf_reading import reading_once
+
+            with reading_once():
+                return from_pretrained(str(self.path.parent), gguf_file=self.path.name, **options)
+        if self.commit is None:
+            return from_pretrained(self.name, **options)
+        if may_be_cached:
+            with suppress(OSError, ValueError, EntrolabError):
+                return from_pretrained(
+                    self.name, revision=self.commit, local_files_only=True, **options
+                )
+        return _retrying(lambda: from_pretrained(self.name, revision=self.commit, **options))
+
+    def file(self, filename: str) -> Path:
+        """Return the path of one of its files, fetched if it is on the Hub."""
+        return (
+            self.path / filename
+            if self.commit is None
+            else _fetch(self.name, [filename], self.commit)
+        )
+
+    def has_looked_for(self, filename: str) -> bool:
+        """Return whether the cache holds this file, or knows that the Hub does not."""
+        from huggingface_hub import try_to_load_from_cache
+
+        if self.commit is None or self.is_gguf:
+            return True
+        return try_to_load_from_cache(self.name, filename, revision=self.commit) is not None
 
 
-def locate(model: ModelName, revision: str | None = None) -> Source:
+def locate(model: str | os.PathLike[str], revision: str | None = None) -> Source:
     """A downloaded copy is preferred to the Hub's newest, so a sweep uses one commit throughout."""
-    name = str(model)
-    if isinstance(model, Loaded):
-        return Source(name, model.fingerprint(), is_folder=False, loaded=model)
-    folder = Path(name).expanduser()
-    if folder.is_dir():
-        files = sorted(f for f in folder.iterdir() if f.suffix in _MODEL_FILES and f.is_file())
-        listing = "".join(f"{file.name} {file_digest(file)}\n" for file in files)
-        return Source(str(folder), hashlib.sha256(listing.encode()).hexdigest(), is_folder=True)
+    name, revision = str(model), None if revision is None else str(revision)
+    path = Path(name).expanduser()
+    with loading(name):
+        if path.is_file():
+            return Source(str(path), file_digest(path), path)
+        if path.is_dir():
+            files = sorted(f for f in path.iterdir() if f.suffix in _MODEL_FILES and f.is_file())
+            listing = "".join(f"{file.name} {file_digest(file)}\n" for file in files)
+            return _with_base(Source(str(path), hashlib.sha256(listing.encode()).hexdigest(), path))
+        if name.endswith(".gguf") and name.count("/") >= 2 and not path.parent.exists():
+            owner, repository, filename = name.split("/", 2)
+            file = _fetch(f"{owner}/{repository}", [filename], revision)
+            commit = file.parents[filename.count("/")].name
+            return Source(name, commit, file, commit)
+        if name.endswith(".gguf"):
+            raise EntrolabError(f"Cannot load {name}: there is no such file.")
+        snapshot = _fetch(name, ["config.json", ADAPTER_CONFIG, "tokenizer.json"], revision).parent
+        return _with_base(Source(name, snapshot.name, snapshot, snapshot.name))
 
+
+def _with_base(source: Source) -> Source:
+    config = source.path / ADAPTER_CONFIG
+    if not config.exists() or any(source.path.glob("model*.safetensors")):
+        return source
+    settings = json.loads(config.read_bytes())
+    if not (name := settings.get("base_model_name_or_path")) or Path(name) == source.path:
+        raise EntrolabError(f"{config} needs the base model's name in base_model_name_or_path.")
+    try:
+        base = locate(name, settings.get("revision"))
+    except EntrolabError as error:
+        raise EntrolabError(f"{source.name} is an adapter of {name}. {error}") from None
+    return replace(source, fingerprint=digest([source.fingerprint, base.fingerprint]), base=base)
+
+
+def _fetch(repository: str, filenames: list[str], revision: str | None) -> Path:
+    """Return the first of these files that the cache holds, or else that the Hub does."""
     import huggingface_hub as hub
 
-    revision = None if revision is None else str(revision)
-    with loading(name):
-        for filename in ("config.json", "tokenizer.json"):
-            cached = hub.try_to_load_from_cache(name, filename, revision=revision)
-            if isinstance(cached, str):
-                return Source(name, Path(cached).parent.name, is_folder=False)
-        try:
-            found = _download(name, "config.json", revision)
-        except hub.errors.RemoteEntryNotFoundError:  # A repository may hold only a tokenizer.
-            found = _download(name, "tokenizer.json", revision)
-    return Source(name, Path(found).parent.name, is_folder=False)
+    for filename in filenames:
+        cached = hub.try_to_load_from_cache(repository, filename, revision=revision)
+        if isinstance(cached, str):
+            return Path(cached)
+    for filename in filenames:
+        with suppress(hub.errors.RemoteEntryNotFoundError):
+            return _retrying(partial(_download, repository, filename, revision))
+    remedy = " Name a GGUF file there as owner/repository/file.gguf." * (len(filenames) > 1)
+    raise EntrolabError(f"{repository} on the Hugging Face Hub has no {filenames[0]}.{remedy}")
 
 
-def _download(name: str, filename: str, revision: str | None) -> str:
+def _download(repository: str, filename: str, revision: str | None) -> Path:
     """Ask once first: with no network, the download itself would keep trying for half a minute."""
     import huggingface_hub as hub
 
-    url = hub.hf_hub_url(name, filename, revision=revision)
+    url = hub.hf_hub_url(repository, filename, revision=revision)
     try:
         hub.get_hf_file_metadata(url, timeout=hub.constants.HF_HUB_ETAG_TIMEOUT)
     except hub.errors.HfHubHTTPError:
         raise
     except Exception as error:
-        raise hub.errors.LocalEntryNotFoundError(name) from error
-    return str(hub.hf_hub_download(name, filename, revision=revision))
+        raise hub.errors.LocalEntryNotFoundError(repository) from error
+    return Path(hub.hf_hub_download(repository, filename, revision=revision))
+
+
+def _status(error: BaseException | None) -> int | None:
+    """Return the HTTP status that lies behind an error, however a library has wrapped it."""
+    if error is None:
+        return None
+    status = getattr(getattr(error, "response", None), "status_code", None)
+    return status or _status(error.__cause__)
+
+
+def _retrying(call: Callable[[], T]) -> T:
+    for seconds in RETRY_SECONDS:
+        try:
+            return call()
+        except Exception as error:
+            if _status(error) != HTTPStatus.TOO_MANY_REQUESTS:
+                raise
+        time.sleep(seconds)
+    return call()
 
 
 @contextmanager
 def loading(name: str) -> Iterator[None]:
     """Keep the libraries quiet while they load, and turn their failures into one message."""
-    from huggingface_hub import errors
-
     silenced = logging.root.manager.disable
     logging.disable(logging.WARNING)
     try:
@@ -124,19 +172,27 @@ def loading(name: str) -> Iterator[None]:
     except (EntrolabError, MemoryError):
         raise
     except Exception as error:  # A bad model file can raise almost anything.
-        cause = error.__cause__ if isinstance(error, errors.LocalEntryNotFoundError) else error
-        if isinstance(cause, errors.HFValidationError | errors.HfHubHTTPError):
-            status = getattr(getattr(cause, "response", None), "status_code", "not a valid name")
-            reason = (
-                f"it is not a folder, and the Hugging Face Hub does not serve it ({status}). "
-                "Check the name and revision; a gated or private model needs `hf auth login`."
-            )
-        elif isinstance(error, errors.LocalEntryNotFoundError):
-            reason = "it has not been downloaded, and the Hugging Face Hub cannot be reached."
-        elif "trust_remote_code" in str(error):
-            reason = "it needs to run its own code. If you trust it, set trust_remote_code=true."
-        else:
-            reason = first_line(error)
-        raise EntrolabError(f"Cannot load {name}: {reason}") from None
+        raise EntrolabError(f"Cannot load {name}: {_reason(error)}") from None
     finally:
         logging.disable(silenced)
+
+
+def _reason(error: Exception) -> str:
+    from huggingface_hub import errors
+
+    status = _status(error)
+    if status == HTTPStatus.TOO_MANY_REQUESTS:
+        return "the Hugging Face Hub is limiting requests. Try later, or after `hf auth login`."
+    if status and status >= HTTPStatus.INTERNAL_SERVER_ERROR:
+        return f"the Hugging Face Hub is failing ({status}). Try later."
+    if status or isinstance(error, errors.HFValidationError):
+        return (
+            "it is not a folder, and the Hugging Face Hub does not serve it "
+            f"({status or 'not a valid name'}). "
+            "Check the name and revision; a gated or private model needs `hf auth login`."
+        )
+    if isinstance(error, errors.LocalEntryNotFoundError):
+        return "it has not been downloaded, and the Hugging Face Hub cannot be reached."
+    if "trust_remote_code" in str(error):
+        return "it needs to run its own code. If you trust it, set trust_remote_code=true."
+    return first_line(error)

@@ -20,7 +20,8 @@ from entrolab.corpora.text import Text
 from entrolab.errors import EntrolabError
 from entrolab.estimator import Context
 
-from .hub import Source, loading
+from .hub import Source
+from .tokenizer_files import byte_level_letters, read_tokenizer
 
 SIDE_BITS_PER_ESCAPE = 8.0
 
@@ -30,12 +31,6 @@ _LONGEST_CHUNK_BYTES = 1 << 20
 _LONGEST_MATCH_BYTES = 24
 # Tokenizers start a new token at a lone space, so cutting there leaves their output unchanged.
 _SAFE_CUT = re.compile(rb"(?<=\S)(?= \S)")
-
-
-def _byte_level_letters() -> dict[int, int]:
-    """Byte-level vocabularies write the bytes that do not print as the letters from U+0100 on."""
-    unprintable = [*range(0x21), *range(0x7F, 0xA1), 0xAD]
-    return {0x100 + i: byte for i, byte in enumerate(unprintable)}
 
 
 @dataclass(frozen=True, eq=False)
@@ -73,17 +68,37 @@ class Subwords:
         self.prefix = b" " if self._spell(self._tokenize([b"a"])[0]).startswith(b" ") else b""
 
     @classmethod
-    def load(cls, source: Source, context: Context, trust_remote_code: bool = False) -> "Subwords":
+    def load(cls, source: Source, context: Context) -> "Subwords":
         def read() -> Subwords:
-            from transformers import AutoTokenizer
+            if (tokenizer := read_tokenizer(source)) is None:
+                raise EntrolabError(f"{source.name} has no tokenizer files.")
+            return cls(tokenizer)
 
-            if source.loaded:
-                return cls(source.loaded.tokenizer)
-            with loading(source.name):
-                options = {"trust_remote_code": trust_remote_code, **source.arguments}
-                return cls(AutoTokenizer.from_pretrained(source.name, **options))
+        return context.keep("tokenizer", source, read)
 
-        return context.keep("tokenizer", (source, trust_remote_code), read)
+    def start_token(self, n_vocabulary: int, config: Any = None) -> int:
+        """Return the first of BOS, EOS, a lone token past the last, and a line feed to exist."""
+        roles = ("bos_token_id", "eos_token_id")
+        choices = [
+            getattr(owner, role, None) for owner in (self.tokenizer, config) for role in roles
+        ]
+        choices += [len(self.names)] * (n_vocabulary == len(self.names) + 1)
+        for token in choices:
+            if isinstance(token, int) and 0 <= token < n_vocabulary:
+                return token
+        if b"\n" not in self._by_spelling:
+            raise EntrolabError("This model has no BOS or EOS token to score the first token from.")
+        return self._by_spelling[b"\n"]
+
+    def name(self, token: int) -> str:
+        return self.names[token] if token < len(self.names) else f"<{token}>"
+
+    def require_within(self, token: int, n_vocabulary: int) -> None:
+        if token >= n_vocabulary:
+            raise EntrolabError(
+                f"The tokenizer does not fit the model: {self.name(token)} has id {token}, and the "
+                f"model has {n_vocabulary} tokens. Set estimator.tokenizer to the model's own."
+            )
 
     def encode(self, text: Text) -> Tokens:
         chunks = chain.from_iterable(map(self._chunks, text.documents()))
@@ -111,7 +126,7 @@ class Subwords:
     def _spelling_rule(self, vocabulary: dict[str, int]) -> Any:
         probe = "".join(self.tokenizer.tokenize("a é"))
         if "Ġ" in probe or "Ã" in probe:
-            letters = _byte_level_letters()
+            letters = byte_level_letters()
 
             def byte_level(name: str) -> bytes:
                 raw = name.translate(letters)

@@ -17,6 +17,7 @@ import entrolab
 from entrolab import Context
 from entrolab.estimators import ContextMixing, Dynamic, Mixture, Transformer
 from entrolab.estimators.compression.context_mixing import byte_model
+from entrolab.estimators.neural.adaptive.learner import Learner
 from entrolab.estimators.neural.adaptive.ngram_cache import N_ORDERS, NgramCache
 
 CODERS = constriction.stream.queue
@@ -138,6 +139,29 @@ def test_the_first_segment_is_the_frozen_models_and_the_weights_are_put_back(
     assert (frozen_again.tolist(), adapted_again.tolist()) == (frozen.tolist(), adapted.tolist())
     tiny_steps = bits(Dynamic(model, segment=3, learning_rate=1e-9), text)
     assert tiny_steps == pytest.approx(frozen, abs=1e-3)
+
+
+@pytest.mark.parametrize("kind", [Dynamic, Mixture])
+def test_an_interrupted_document_resumes_to_the_same_bits(tiny_model, tmp_path, monkeypatch, kind):
+    monkeypatch.setattr("entrolab.runtime.checkpoints.WORK_PER_SAVE", 0)
+    corpus = corpus_of(test=["abcd" * 8, "ab", "zebra " * 12, "cd" * 10])
+    estimator, steps, step = kind(tiny_model, segment=4, learning_rate=0.02), [], Learner.step
+
+    def interrupted_twice(learner, loss):
+        steps.append(learner.n_steps)
+        if len(steps) in (14, 21):
+            raise KeyboardInterrupt
+        step(learner, loss)
+
+    expected = entrolab.surprisal(corpus, estimator).bits.tolist()
+    monkeypatch.setattr(Learner, "step", interrupted_twice)
+    for _ in range(2):
+        with pytest.raises(KeyboardInterrupt):
+            entrolab.estimate(corpus, estimator, tmp_path)
+    assert entrolab.surprisal(corpus, estimator, results_dir=tmp_path).bits.tolist() == expected
+    # The first window takes four steps, and each later one two.
+    assert steps == [*range(7), *range(7), *range(6, 13), *range(12, 17), *range(4)]
+    assert not list(tmp_path.glob("*partial*"))
 
 
 def test_a_repeat_beyond_the_window_is_cheap(tiny_model):

@@ -86,3 +86,19 @@ def test_the_wrong_kind_of_model_or_corpus_is_named(tiny_model):
         entrolab.estimate(corpus_of(test="a"), Masked(tiny_model))
     with pytest.raises(EntrolabError, match="no column source"):
         entrolab.estimate(corpus_of(test="a"), Seq2Seq(of_words("t5")))
+
+
+@pytest.mark.parametrize(("kind", "architecture"), [(Masked, "bert"), (Seq2Seq, "t5")])
+def test_unknown_tokens_are_shown_and_past_half_refused(kind, architecture):
+    def measure(text, source="a"):
+        corpus = entrolab.load_corpus(test=pd.DataFrame({"text": [text], "source": [source]}))
+        return entrolab.estimate(corpus, kind(of_words(architecture)))
+
+    rows = measure("a ሰው b c")
+    assert rows.unknown_share[0] == 1 / 4
+    assert {"unknown", "0.250"} <= set(entrolab.report(rows, "markdown").split())
+    with pytest.raises(EntrolabError, match=r"75% of the text's tokens are \[UNK\].*script"):
+        measure("ሰው ልጅ ሁሉ a")
+    if kind is Seq2Seq:
+        with pytest.raises(EntrolabError, match="100% of the source's"):
+            measure("a", "ሰው")

@@ -218,10 +218,10 @@ def test_consecutive_jobs_load_once_and_a_failure_frees_the_model(run, tiny_mode
     import weakref
 
     from entrolab.corpora import files
-    from entrolab.estimators.neural.loading import model
+    from entrolab.estimators.neural.loading import pretrained
 
     networks, alive, reads = [], [], []
-    read_network, members = model._read_network, files.members
+    read_network, members = pretrained.read_network, files.members
 
     def noted(*arguments):
         alive.extend(network() is not None for network in networks)
@@ -229,7 +229,7 @@ def test_consecutive_jobs_load_once_and_a_failure_frees_the_model(run, tiny_mode
         networks.append(weakref.ref(network))
         return network
 
-    monkeypatch.setattr(model, "_read_network", noted)
+    monkeypatch.setattr(pretrained, "read_network", noted)
     monkeypatch.setattr(files, "members", lambda path: reads.append(path) or members(path))
     words = ["estimator=transformer", f"estimator.model={tiny_model}", "estimator.window=4,8,99,16"]
     assert run("-m", *BOOK, *words)[0] == 1

@@ -153,12 +153,6 @@ def test_missing_weights_are_not_filled_in_at_random(tiny_model, tmp_path):
         row("a", config.parent)
 
 
-def test_a_folder_without_a_tokenizer_is_refused(tiny_model, tmp_path):
-    folder = shutil.copytree(tiny_model, tmp_path / "model", ignore=shutil.ignore_patterns("tok*"))
-    with pytest.raises(EntrolabError, match="tokenizer"):
-        row("a", folder)
-
-
 @pytest.mark.parametrize(
     ("settings", "message"),
     [

@@ -16,6 +16,15 @@ def test_every_token_is_scored_once_with_a_full_window(begin, length, window, st
     assert all(w.has_start_token and w.n_inputs == min(window, length) for w in plan)
 
 
+def test_llama_cpp_scores_the_second_half_of_each_whole_window():
+    assert [tuple(w) for w in windows.llama_cpp(0, 1100, 512, False)] == [
+        (0, 257, 512, False),
+        (512, 769, 1024, False),
+    ]
+    [with_bos] = windows.llama_cpp(0, 512, 512, True)
+    assert (with_bos.start, with_bos.n_inputs, with_bos.n_targets) == (1, 511, 255)
+
+
 def test_lm_eval_fills_its_last_window_and_starts_only_the_first():
     found = [tuple(w) for w in windows.lm_eval(0, 10, 4, 4)]
     assert found == [(0, 0, 4, True), (3, 4, 8, False), (5, 8, 10, False)]

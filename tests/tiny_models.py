@@ -65,6 +65,65 @@ def load(folder):
     return AutoModelForCausalLM.from_pretrained(folder).eval()
 
 
+def save_multimodal(folder, architecture):
+    import torch
+    from transformers import AutoConfig, AutoModelForImageTextToText
+
+    text = {**SIZES, **WIDE, "head_dim": 8, "vocab_size": 258, "pad_token_id": None}
+    vision = {**SIZES, "intermediate_size": 32, "head_dim": 8, "image_size": 8, "patch_size": 4}
+    options = {"image_token_index": 257, "mm_tokens_per_image": 4}
+    config = AutoConfig.for_model(architecture, text_config=text, vision_config=vision, **options)
+    torch.manual_seed(0)
+    network = AutoModelForImageTextToText.from_config(config).eval()
+    network.save_pretrained(folder)
+    byte_tokenizer().save_pretrained(folder)
+    return network
+
+
+def save_gguf(path, network, quantisation, rope=None):
+    """Write a Llama over bytes, and round its own weights as the file's are.
+
+    `rope` is the name of a kind of scaling, or a factor for each frequency.
+    """
+    import gguf
+    import torch
+
+    config, kind = network.config, gguf.GGMLQuantizationType[quantisation]
+    writer = gguf.GGUFWriter(path, "llama")
+    writer.add_name("tiny")
+    writer.add_context_length(config.max_position_embeddings)
+    writer.add_embedding_length(config.hidden_size)
+    writer.add_block_count(config.num_hidden_layers)
+    writer.add_feed_forward_length(config.intermediate_size)
+    writer.add_head_count(config.num_attention_heads)
+    writer.add_head_count_kv(config.num_key_value_heads)
+    writer.add_layer_norm_rms_eps(config.rms_norm_eps)
+    writer.add_tokenizer_model("gpt2")
+    writer.add_token_list(byte_tokenizer().convert_ids_to_tokens(range(END + 1)))
+    writer.add_token_types([gguf.TokenType.NORMAL] * END + [gguf.TokenType.CONTROL])
+    writer.add_token_scores([0.0] * (END + 1))
+    writer.add_bos_token_id(END)
+    writer.add_eos_token_id(END)
+    if isinstance(rope, str):
+        writer.add_rope_scaling_type(gguf.RopeScalingType(rope))
+    elif rope is not None:
+        writer.add_tensor("rope_freqs.weight", rope.numpy())
+    names = gguf.get_tensor_name_map(gguf.MODEL_ARCH.LLAMA, config.num_hidden_layers)
+    for name, weights in network.state_dict().items():
+        own_kind = kind if weights.ndim == 2 else gguf.GGMLQuantizationType.F32
+        rows = gguf.quantize(weights.numpy().copy(), own_kind)
+        weights.copy_(torch.from_numpy(gguf.dequantize(rows, own_kind)))
+        if "q_proj" in name or "k_proj" in name:  # The file pairs each head's two halves.
+            rows = rows.reshape(-1, 2, config.head_dim // 2, rows.shape[1]).swapaxes(1, 2)
+            rows = rows.reshape(len(weights), -1)
+        writer.add_tensor(names.get_name(name, [".weight"]), rows, raw_dtype=own_kind)
+    writer.write_header_to_file()
+    writer.write_kv_data_to_file()
+    writer.write_tensors_to_file()
+    writer.close()
+    return path
+
+
 def with_lora(network, targets=("q_proj", "v_proj"), size=0.3, name="default", **options):
     """The network under a random adapter."""
     import peft

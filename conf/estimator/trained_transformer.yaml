@@ -4,6 +4,7 @@ preset: cpu  # Or gpu. It gives each setting below that is null.
 architecture: transformer  # Or lstm, with as many weights.
 unit: subword  # Or byte.
 model: null  # A pretrained model to fine-tune instead.
+tokenizer: null  # For that model, in place of its own.
 scoring: frozen  # Or dynamic, or mixture.
 layers: null
 width: null

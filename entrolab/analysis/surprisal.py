@@ -126,7 +126,8 @@ def _spans(job: Job, store: Store | None, by: str) -> Parts:
                     "Use unit=word or unit=char."
                 )
             starts, ends, bits = _by_word(estimate.spans, starts, estimate.unit)
-        parts.append((estimate, {**_located(text, starts, ends), "bits": bits}))
+        further = estimate.spans.columns if by == "span" else {}
+        parts.append((estimate, {**_located(text, starts, ends), "bits": bits, **further}))
     return parts
 
 

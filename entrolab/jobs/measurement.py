@@ -104,6 +104,7 @@ class Measurement:
             undersampled=estimate.undersampled,
             train_overlap=estimate.train_overlap,
             memorised_share=memorised_share,
+            is_partial=estimate.is_partial,
             details=dict(estimate.details),
             presentation=self._presentation(estimate),
             files=[_relative(file, store) for file in estimate.files],

@@ -235,6 +235,8 @@ def _result_row(job: Row, record: Record, settings: Mapping[str, Any], result: R
         extra=dict(job.extra),
     )
     row.ci_low, row.ci_high = result.interval or (None, None)
+    if result.is_partial:
+        row.n_bytes = row.n_chars = row.n_words = None
     if result.block_bits and record.text and record.text.blocks:
         row.blocks = as_json(BlockCosts(result.block_bits, record.text.blocks))
     row.setting_names = " ".join([*_add(row, "estimator", settings), "train_fraction"])

@@ -103,6 +103,7 @@ class Result(Struct, frozen=True, kw_only=True, omit_defaults=True):
     undersampled: bool | None = None
     train_overlap: float | None = None
     memorised_share: float | None = None
+    is_partial: bool = False
     details: dict[str, Any] = {}
     presentation: Presentation = Presentation()
     files: list[str] = []

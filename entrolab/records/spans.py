@@ -12,6 +12,7 @@ from entrolab.records.schema import Result
 
 SUFFIX = ".spans.parquet"
 WORD_SUFFIX = ".word_spans.parquet"
+_COLUMN = "columns."
 
 
 def write_spans(path: Path, estimates: Sequence[Estimate]) -> None:
@@ -23,6 +24,9 @@ def write_spans(path: Path, estimates: Sequence[Estimate]) -> None:
         "bits": np.concatenate([spans.bits for spans in every]),
         "side_bits": np.concatenate(list(side_bits)),
     }
+    for name in dict.fromkeys(name for spans in every for name in spans.columns):
+        values = (spans.columns.get(name, spans.bits * np.nan) for spans in every)
+        arrays[_COLUMN + name] = np.concatenate(list(values))
     described = [
         Result(
             kind=e.kind,
@@ -44,7 +48,9 @@ def read_spans(path: Path, text: Text) -> list[Estimate] | None:
     estimates = []
     for number, result in enumerate(described):
         own = arrays["estimate"] == number
-        spans = Spans(text, arrays["end"][own], arrays["bits"][own], arrays["side_bits"][own])
+        columns = {k.removeprefix(_COLUMN): v[own] for k, v in arrays.items() if _COLUMN in k}
+        ends, bits, side_bits = (arrays[name][own] for name in ("end", "bits", "side_bits"))
+        spans = Spans(text, ends, bits, side_bits, columns)
         estimates.append(
             Estimate(
                 result.kind, result.unit, result.n_units, spans, None, result.order, result.model

@@ -1,12 +1,12 @@
 """Pseudo-perplexity under a masked language model."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import KW_ONLY, dataclass
 from typing import Any
 
 from entrolab.corpora import Corpus
 from entrolab.errors import require_choice
-from entrolab.estimator import Context, Estimate, Identity
+from entrolab.estimator import Context, Estimate, Identity, TableColumn
 
 from .settings import ModelSettings
 
@@ -31,18 +31,21 @@ class Masked(ModelSettings):
     def identify(self, corpus: Corpus) -> Identity:
         return self.identity("masked", revision=1)
 
+    def table_columns(self) -> Sequence[TableColumn]:
+        return [TableColumn("unknown_share", "unknown", 3)]
+
     def estimate(self, corpus: Corpus, context: Context) -> Iterator[Estimate]:
         from .scoring.masking import masked_bits
-        from .scoring.own_tokens import encode, spans_of
+        from .scoring.own_tokens import encode, spans_of, unknown_share
 
         text, model = corpus.split(self.split), self.load(context, "masked")
         documents = encode(model.subwords.tokenizer, list(text.documents()))
-        window = self.window_of(model)
+        window, unknown = self.window_of(model), unknown_share(model.subwords.tokenizer, documents)
         bits = masked_bits(
             model, documents, window, self.masking == "word", self.batch_size, context
         )
         spans = spans_of(text, [d.ends[d.first : d.stop] for d in documents], bits)
-        details = {"window": window, "device": model.device_name}
+        details = {"window": window, "device": model.device_name, "unknown_share": unknown}
         yield Estimate(
             "pseudo", "subword", len(bits), spans, model=str(self.model), details=details
         )

@@ -5,7 +5,7 @@ from typing import Any
 
 from entrolab.corpora import Corpus
 from entrolab.corpora.text import Text
-from entrolab.errors import require_number, require_whole
+from entrolab.errors import EntrolabError, require_number, require_whole
 from entrolab.estimator import Context
 
 from .settings import ModelSettings
@@ -20,6 +20,7 @@ def samples(
     temperature: float = 1.0,
     top_p: float = 1.0,
     seed: int = 0,
+    tokenizer: Any = None,
 ) -> Corpus:
     """Each document starts from the start token, and stops at the end token or at `max_tokens`."""
     require_whole("corpus.n_documents", n_documents, 1, 10**6)
@@ -27,28 +28,39 @@ def samples(
     require_number("corpus.temperature", temperature, 0.01, 100)
     require_number("corpus.top_p", top_p, 0.01, 1)
     require_whole("corpus.seed", seed, 0)
-    settings = ModelSettings(model)
+    settings = ModelSettings(model, tokenizer=tokenizer)
     options = {"temperature": float(temperature), "top_p": float(top_p), "top_k": 0}
 
     def draw() -> Text:
+        from unittest.mock import patch
+
         import torch
         from transformers import GenerationConfig
 
+        from .scoring.heads import evaluating
+
         context = Context()
         loaded = settings.load(context)
+        if not hasattr(loaded.network, "generate"):
+            raise EntrolabError("corpus=samples needs a transformers model, not a function.")
         end, spellings = loaded.subwords.tokenizer.eos_token_id, loaded.subwords.spellings
         # The model's own generation settings may hold penalties, which would change what it says.
-        loaded.network.generation_config = GenerationConfig(
+        network = getattr(loaded.network, "get_base_model", lambda: loaded.network)()
+        sampling = GenerationConfig(
             do_sample=True,
             max_new_tokens=min(max_tokens, loaded.context_length or max_tokens),
             eos_token_id=end,
             pad_token_id=end,
-            suppress_tokens=list(range(len(spellings) - 1, loaded.network.config.vocab_size))
-            or None,
+            suppress_tokens=list(range(len(spellings) - 1, loaded.head.n_logits)) or None,
             **options,
         )
         documents: list[bytes] = []
-        with torch.random.fork_rng(), context.progress("Sampling", n_documents) as advance:
+        with (
+            patch.object(network, "generation_config", sampling),
+            evaluating(network),
+            torch.random.fork_rng(),
+            context.progress("Sampling", n_documents) as advance,
+        ):
             torch.manual_seed(seed)
             while n := min(DOCUMENTS_AT_ONCE, n_documents - len(documents)):
                 starts = torch.full((n, 1), loaded.start_token, device=loaded.device)

@@ -1,13 +1,13 @@
 """The perplexity of targets given their sources, under an encoder-decoder model."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import KW_ONLY, dataclass
 from typing import Any
 
 from entrolab.corpora import Corpus
 from entrolab.corpora.readers.sheets import matching_name
 from entrolab.errors import EntrolabError
-from entrolab.estimator import Context, Estimate, Identity
+from entrolab.estimator import Context, Estimate, Identity, TableColumn
 from entrolab.runtime.digests import digest
 
 from .settings import ModelSettings
@@ -29,21 +29,24 @@ class Seq2Seq(ModelSettings):
     def identify(self, corpus: Corpus) -> Identity:
         return self.identity("seq2seq", revision=1, sources=digest(self._sources(corpus)))
 
+    def table_columns(self) -> Sequence[TableColumn]:
+        return [TableColumn("unknown_share", "unknown", 3)]
+
     def estimate(self, corpus: Corpus, context: Context) -> Iterator[Estimate]:
-        from .scoring.own_tokens import encode, spans_of
+        from .scoring.own_tokens import encode, spans_of, unknown_share
         from .scoring.pairs import pair_bits
 
         text, model = corpus.split(self.split), self.load(context, "seq2seq")
         tokenizer, window = model.subwords.tokenizer, self.window_of(model)
         sources = encode(tokenizer, [source.encode() for source in self._sources(corpus)])
-        # Multilingual models mark a target with another language's token.
-        getattr(tokenizer, "_switch_to_target_mode", lambda: None)()
-        targets = encode(tokenizer, list(text.documents()))
-        getattr(tokenizer, "_switch_to_input_mode", lambda: None)()
+        targets = encode(tokenizer, list(text.documents()), are_targets=True)
+        unknown = max(
+            unknown_share(tokenizer, targets), unknown_share(tokenizer, sources, "source")
+        )
         pairs = [(source.ids, target.ids) for source, target in zip(sources, targets, strict=True)]
         bits = pair_bits(model, pairs, window, self.batch_size, context)
         spans = spans_of(text, [target.ends for target in targets], bits)
-        details = {"window": window, "device": model.device_name}
+        details = {"window": window, "device": model.device_name, "unknown_share": unknown}
         yield Estimate(
             "pseudo", "subword", len(bits), spans, model=str(self.model), details=details
         )

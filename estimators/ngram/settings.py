@@ -1,7 +1,6 @@
 """The settings that the n-gram estimators have in common. Cheap to import."""
 
 from collections.abc import Sequence
-from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from entrolab.corpora import Corpus
@@ -40,7 +39,7 @@ def ngram_identity(
         return Identity(name, revision, learns_from, keeps_spans=False)
     source = locate(tokenizer)
     fingerprints = {"tokenizer": source.fingerprint}
-    locations = {"tokenizer": Path(source.name)} if source.is_folder else {}
+    locations = {} if source.commit else {"tokenizer": source.path}
     return Identity(
         name, revision, learns_from, fingerprints, locations=locations, keeps_spans=False
     )

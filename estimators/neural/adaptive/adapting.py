@@ -1,10 +1,9 @@
 """Scoring a text while learning from it."""
 
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import suppress
 from dataclasses import replace
 from itertools import chain, pairwise
-from typing import Any
 
 import numpy as np
 import torch
@@ -12,7 +11,6 @@ from torch import Tensor
 from transformers import DynamicCache
 
 from entrolab.arrays import Floats, Ints
-from entrolab.runtime.machine import require_memory
 
 from ...subwords import Tokens
 from ..fast_paths.patches import UNSUITABLE
@@ -22,13 +20,14 @@ from ..scoring.heads import cache_options, nats_of
 from ..scoring.scorer import Scorer
 from ..scoring.windows import Window
 from ..scoring.workers import computing
-
-WARM_UP_STEPS = 4  # Adam's first steps move every weight by the whole rate, whatever its gradient.
+from .learner import learning
 
 
 def dynamic_bits(scorer: Scorer, tokens: Tokens, segment: int, rate: float) -> Floats:
     """Return each token's bits under dynamic evaluation, in the frozen model's windows."""
-    model, context = scorer.model, scorer.context
+    model, context = scorer.local_model, scorer.context
+    if rate:
+        model.require_trainable("Use estimator=mixture with estimator.learning_rate=0.")
     documents = list(pairwise(tokens.edges.tolist()))
     # A document of one segment is over before anything is learned.
     longest_frozen = min(segment, scorer.window) if rate else len(tokens.ids)
@@ -38,50 +37,24 @@ def dynamic_bits(scorer: Scorer, tokens: Tokens, segment: int, rate: float) -> F
     with computing(context), context.progress("Scoring", sum(b - a for a, b in left)) as advance:
         has_cache = bool(left) and _has_cache(model)
         for begin, stop in left:
-            with _learning(model, rate) as schedule:
-                for window in chain.from_iterable(scorer.chains(begin, stop)):
+            state = context.checkpoint.part(begin)
+            with learning(model, rate) as learner:
+                advance(resumed := learner.restore(state))
+                windows = chain.from_iterable(scorer.chains(begin, stop))
+                for window in (w for w in windows if w.first >= begin + resumed):
                     for targets, nats in _segments(model, tokens.ids, window, segment, has_cache):
                         bits[targets] = as_bits(nats)
                         if targets[-1] + 1 < stop:
-                            (nats.view(len(nats), -1)[:, 0].sum() / segment).backward()
-                            schedule.optimizer.step()
-                            schedule.optimizer.zero_grad()
-                            schedule.step()
+                            learner.step(nats.view(len(nats), -1)[:, 0].sum() / segment)
                         advance(len(targets))
-            context.checkpoint.save(bits)
+                    if window.end < stop and state.path and learner.is_due:
+                        context.checkpoint.save(bits, at_once=True)  # The bits may be ahead.
+                        learner.save(state, window.end - begin)
+            has_state = state.path is not None and state.path.exists()
+            context.checkpoint.save(bits, at_once=has_state)
+            if has_state:
+                state.discard()
     return bits
-
-
-@contextmanager
-def _learning(model: LanguageModel, rate: float) -> Iterator[Any]:
-    """The steps are taken on copies, so the weights themselves are never written.
-
-    The embeddings stay as they are: they cost most to update, and a segment touches few of them.
-    """
-    network = model.network
-    tables = network.get_input_embeddings(), network.get_output_embeddings()
-    fixed = {id(table.weight) for table in tables if table is not None}
-    learned = [p for p in network.parameters() if id(p) not in fixed]
-    require_memory(
-        4 * sum(p.nbytes for p in learned),
-        "Dynamic evaluation",
-        "Use a smaller model, or estimator=mixture with estimator.learning_rate=0.",
-        model.free_device_bytes,
-    )
-    originals = [p.data for p in learned]
-    groups = [{"params": [p], "lr": rate * float(p.square().mean().sqrt())} for p in learned]
-    try:
-        for p in learned:
-            p.data = p.data.clone()
-            p.requires_grad_(True)
-        optimizer = torch.optim.Adam(groups, betas=(0.0, 0.99), fused=True)
-        # cuDNN gives an LSTM's gradients only in training mode.
-        with torch.enable_grad(), torch.backends.cudnn.flags(enabled=False):
-            yield torch.optim.lr_scheduler.LinearLR(optimizer, 1 / WARM_UP_STEPS, 1, WARM_UP_STEPS)
-    finally:
-        for p, original in zip(learned, originals, strict=True):
-            p.data, p.grad = original, None
-            p.requires_grad_(False)
 
 
 def _segments(

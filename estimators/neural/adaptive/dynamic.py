@@ -9,7 +9,7 @@ from entrolab.corpora import Corpus
 from entrolab.errors import EntrolabError, require_number, require_whole
 from entrolab.estimator import SETS_CONTEXT, Context, Estimate, Identity
 
-from ..settings import MAX_WINDOW, ModelSettings, stride_of
+from ..settings import DTYPES, MAX_WINDOW, ModelSettings, stride_of
 
 if TYPE_CHECKING:
     from ...subwords import Tokens
@@ -33,8 +33,10 @@ class Dynamic(ModelSettings):
         super().__post_init__()
         require_whole("estimator.segment", self.segment, 1, MAX_WINDOW)
         require_number("estimator.learning_rate", self.learning_rate, 0, 1)
-        if self.learning_rate and self.dtype != "float32":
-            raise EntrolabError(f"Small steps vanish in {self.dtype}. Use estimator.dtype=float32.")
+        if self.learning_rate and self.precision in DTYPES[1:]:
+            raise EntrolabError(
+                f"Small steps vanish in {self.precision}. Use estimator.dtype=float32."
+            )
 
     def identify(self, corpus: Corpus) -> Identity:
         return self.identity("dynamic", revision=1)

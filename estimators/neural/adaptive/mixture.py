@@ -39,7 +39,7 @@ class Mixture(Dynamic):
         ngrams = NgramCache.of(tokens.ids, tokens.edges)
         lines = LineBreaks.of(tokens, scorer.model.subwords.spellings)
         scored = np.column_stack([tokens.ids, ngrams.candidates, lines.tokens])
-        model = replace(scorer.model, candidates=np.maximum(scored[:, 1:], 0))
+        model = replace(scorer.local_model, candidates=np.maximum(scored[:, 1:], 0))
         scores = super().bits(replace(scorer, model=model), tokens)
         probabilities, bits = np.maximum(np.exp2(-scores), MIN_PROBABILITY), []
         for edges in pairwise(tokens.edges.tolist()):

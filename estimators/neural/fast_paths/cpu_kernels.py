@@ -45,3 +45,27 @@ def add_exponentials(logits: Float32s, peaks: Float32s, sums: Float32s) -> None:
     for i in range(len(sums)):
         sums[i] = sums[i] * _exp(peaks[i] - higher[i]) + added[i]
         peaks[i] = higher[i]
+
+
+@vector_kernel
+def add_divergence(
+    start: int,
+    logits: Float32s,
+    reference: Float32s,
+    peaks: Float32s,
+    reference_peaks: Float32s,
+    gaps: Float32s,
+    tops: NDArray[np.int32],
+) -> None:
+    """Add a slice's Σ e^(reference − peak) (reference − logit), and note each side's top token."""
+    added, own_tops, reference_tops = np.zeros(len(gaps), F32), tops[0], tops[1]
+    for k in range(len(logits)):
+        own, other, token = logits[k], reference[k], np.int32(start + k)
+        for i in range(len(own)):
+            added[i] += _exp(other[i] - reference_peaks[i]) * (other[i] - own[i])
+        for i in range(len(own)):
+            own_tops[i] = token if own[i] == peaks[i] else own_tops[i]
+        for i in range(len(own)):
+            reference_tops[i] = token if other[i] == reference_peaks[i] else reference_tops[i]
+    for i in range(len(gaps)):
+        gaps[i] += added[i]

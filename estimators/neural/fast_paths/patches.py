@@ -19,7 +19,7 @@ Undo = Callable[[], None]
 UNSUITABLE = (AttributeError, IndexError, KeyError, RuntimeError, TypeError, ValueError)
 """What an architecture may raise when it is not built as a fast path assumes."""
 TOLERANCE = 1e-4
-"""In half precision too, where the model's own rounding is part of what is being measured."""
+"""Relative. In half precision too, where the model's own rounding is being measured."""
 
 _TANH_GELUS = ("NewGELUActivation", "FastGELUActivation", "GELUTanh", "PytorchGELUTanh")
 _scored: ContextVar[Tensor | None] = ContextVar("scored", default=None)
@@ -35,7 +35,7 @@ def apply_fast_paths(network: Any, probe_losses: Callable[[], Tensor]) -> list[s
             undo, agrees = fast_path(network), False
             _awaited.set(fast_path)
             with suppress(*UNSUITABLE):
-                agrees = torch.allclose(probe_losses(), expected, TOLERANCE, TOLERANCE)
+                agrees = bool((probe_losses() - expected).norm() <= TOLERANCE * expected.norm())
             if agrees and _awaited.get() is None:
                 kept.append(fast_path.__name__)
             else:

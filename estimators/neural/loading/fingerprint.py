@@ -13,6 +13,7 @@ from collections.abc import Iterable, Iterator, MutableMapping
 from contextlib import suppress
 from enum import Enum
 from functools import partial
+from itertools import chain
 from logging import Logger
 from numbers import Number
 from types import CodeType, FunctionType, MethodType, ModuleType
@@ -23,15 +24,38 @@ import torch
 from torch import Tensor, nn
 from transformers import PreTrainedConfig, PreTrainedModel
 
+from ..scoring.heads import Batch, own_logits
+from .in_memory import Function, is_ordinary
+
 
 def fingerprint(network: Any, vocabulary: str) -> str:
     digest = hashlib.sha256((network.config.to_json_string() + vocabulary).encode())
-    for weights in network.state_dict().values():
+    # A quantised layer may rewrite its weights when it is asked for its state_dict.
+    held = network.state_dict().values() if is_ordinary(network) else network.parameters()
+    for weights in chain(held, _offloaded_weights(network)):
         for part in _contents(weights, {}):
             digest.update(part)
     for part in _edits(network):
         digest.update(part)
     return digest.hexdigest()
+
+
+def _offloaded_weights(network: nn.Module) -> Iterator[Tensor]:
+    for module in network.modules():
+        if any(weights.is_meta for weights in module.parameters(recurse=False)):
+            from accelerate.utils import align_module_device
+
+            with align_module_device(module, torch.device("cpu")):
+                yield from module.parameters(recurse=False)
+
+
+def function_fingerprint(function: Any, vocabulary: str) -> str:
+    """Its logits on a probe count too, since compiled code may hold what cannot be reached."""
+    probed = Function(function)
+    contents = _digest((function, type(function).__call__, vocabulary), {})
+    ids = torch.arange(4, device=probed.device)[None]
+    with torch.no_grad():
+        return _digest((contents, own_logits(probed, Batch(ids, ids >= 0, ids))), {})
 
 
 def _edits(network: nn.Module) -> Iterator[bytes]:
@@ -127,6 +151,9 @@ def _parts(value: Any) -> Iterable[Any]:
         used = inspect.getclosurevars(value)
         code = () if _is_installed(value.__code__) else (value.__code__, used.globals)
         return value.__qualname__, value.__defaults__, value.__kwdefaults__, used.nonlocals, code
+    if isinstance(value, nn.Module):
+        state = {key: item for key, item in vars(value).items() if key != "training"}
+        return state, type(value).forward
     # A quantised tensor keeps its scales as attributes, and its codes there or as its own data.
     has_data = isinstance(value, Tensor) and not hasattr(value, "__tensor_flatten__")
     data = value.as_subclass(Tensor) if has_data else getattr(value, "__name__", None)

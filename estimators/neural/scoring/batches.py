@@ -3,7 +3,7 @@
 import math
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import closing
-from functools import partial
+from functools import lru_cache, partial
 from typing import Any, TypeVar
 
 import numpy as np
@@ -37,7 +37,7 @@ def score_windows(
 ) -> Floats:
     """Return the bits of each token, or NaN where no window scores it."""
     bits = context.checkpoint.resume((len(ids), *model.columns))
-    left = [window for window in plan if _is_unscored(window, bits)]
+    left = [window for window in plan if is_unscored(window, bits)]
     ordered = sorted(left, key=lambda window: (-window.n_inputs, -window.n_targets))
     batches = batches_of(model, ordered, [window.n_inputs for window in ordered], batch_size)
     run_batches(model, partial(_scores, model, ids), list(batches), bits, context)
@@ -56,7 +56,7 @@ def score_chains(
         )
     require_rotary(model.network, model.probe)
     bits = context.checkpoint.resume((len(ids), *model.columns))
-    left = [chain for chain in chains if any(_is_unscored(window, bits) for window in chain)]
+    left = [chain for chain in chains if any(is_unscored(window, bits) for window in chain)]
 
     def score(steps: Sequence[tuple[Window | None, Window, LayerFutures, LayerFutures]]) -> Scores:
         [(before, window, past, present)] = steps
@@ -77,13 +77,15 @@ def score_chains(
     return bits
 
 
-def _is_unscored(window: Window, bits: Floats) -> bool:
+def is_unscored(window: Window, bits: Floats) -> bool:
     return bool(np.isnan(bits[window.first : window.end]).any())
 
 
 def _batch_tokens(model: LanguageModel, length: int) -> int:
     """Return how many tokens a batch of rows of this length should hold."""
     most = model.head.slice_rows if model.head.way == "plain" else GPU_BATCH_TOKENS
+    if model.comparison is not None:
+        most = min(most, _batch_tokens(model.comparison.reference, length))
     if model.device.type == "cpu":
         return min(most, CPU_BATCH_TOKENS)
     if (free := model.free_device_bytes) is None:
@@ -105,10 +107,12 @@ def batches_of(
     model: LanguageModel, work: Sequence[T], lengths: Sequence[int], size: int | None
 ) -> Iterator[Sequence[T]]:
     """Yield batches of the work, which must be sorted longest first to keep padding small."""
-    start, limit = 0, model.rope_switch_length or 0
+    reference = model.comparison.reference if model.comparison else model
+    n_tokens = lru_cache(partial(_batch_tokens, model))
+    start, limit = 0, model.rope_switch_length or reference.rope_switch_length or 0
     n_long = sum(length > limit for length in lengths)  # Padding must not take a row past it.
     while start < len(work):
-        end = start + (size or max(1, _batch_tokens(model, lengths[start]) // lengths[start]))
+        end = start + (size or max(1, n_tokens(lengths[start]) // lengths[start]))
         end = min(end, n_long) if start < n_long else end
         yield work[start:end]
         start = end
@@ -145,6 +149,8 @@ def _scores(
     targets = np.concatenate([np.arange(window.first, window.end) for window in windows])
     rows = on_device(model, inputs), on_device(model, scored)
     batch = Batch(*rows, target_ids(model, ids, targets), cache, model.classes)
+    if model.comparison is not None:
+        return targets, as_bits(model.comparison.scores(model.head, batch, targets))
     return targets, as_bits(model.head.loss(batch))
 
 

@@ -6,9 +6,9 @@ that agrees with the model's own forward pass on a probe is used.
 """
 
 import inspect
-from collections.abc import Callable
-from contextlib import suppress
-from contextvars import ContextVar
+import threading
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, nullcontext, suppress
 from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any, Literal, NamedTuple
@@ -52,16 +52,10 @@ class Batch(NamedTuple):
 
 
 Swap = Callable[[Tensor], Tensor]
-_swap: ContextVar[Swap | None] = ContextVar("swap", default=None)
 
 
 class _ReachedHeadError(Exception):
     """Stops a forward pass, and carries what was about to enter the output layer."""
-
-
-def _before_head(_: Any, arguments: tuple[Tensor, ...]) -> tuple[Tensor, ...]:
-    swap = _swap.get()
-    return arguments if swap is None else (swap(arguments[0]), *arguments[1:])
 
 
 def cache_options(network: Any, cache: Any) -> dict[str, Any]:
@@ -73,6 +67,19 @@ def cache_options(network: Any, cache: Any) -> dict[str, Any]:
     return {"use_cache": True, "cache" if is_renamed else "past_key_values": cache}
 
 
+@contextmanager
+def evaluating(network: Any) -> Iterator[None]:
+    """Turn dropout off for a while. The network may be the user's own."""
+    training = [module for module in network.modules() if module.training]
+    try:
+        for module in training:
+            module.training = False
+        yield
+    finally:
+        for module in training:
+            module.training = True
+
+
 def _forward(network: Any, batch: Batch, swap: Swap | None = None) -> Tensor:
     """Return the model's own logits, with the input of its output layer passed through `swap`."""
     inputs = {"input_ids": batch.inputs}
@@ -82,11 +89,20 @@ def _forward(network: Any, batch: Batch, swap: Swap | None = None) -> Tensor:
             "attention_mask": (batch.source >= 0).long(),
             "decoder_input_ids": batch.inputs,
         }
-    token = _swap.set(swap)
-    try:
-        return network(**inputs, **cache_options(network, batch.cache)).logits
-    finally:
-        _swap.reset(token)
+    thread = threading.get_ident()
+
+    def before_head(_: Any, arguments: tuple[Tensor, ...]) -> Any:
+        is_own_pass = threading.get_ident() == thread
+        return (swap(arguments[0]), *arguments[1:]) if swap and is_own_pass else None
+
+    head: Any = swap and network.get_output_embeddings()
+    with (
+        evaluating(network),
+        head.register_forward_pre_hook(before_head) if swap else nullcontext(),
+    ):
+        return network(**inputs, **cache_options(network, batch.cache)).logits.to(
+            batch.inputs.device
+        )
 
 
 def _hidden(network: Any, batch: Batch) -> Tensor:
@@ -130,15 +146,23 @@ class Head:
         return (own_logits if self.way == "plain" else _hidden)(self.network, batch)
 
     def logits(self, states: Tensor, batch: Batch) -> Tensor:
+        raise_if_stopped()
         if self.way == "replayed":  # A one-token pass, with the real states swapped in.
             return _forward(self.network, batch.rows(slice(1), 1), lambda _: states[None])[0]
         return states if self.way == "plain" else self.network.get_output_embeddings()(states)
 
+    def is_sliced(self, states: Tensor) -> bool:
+        """Return whether `vocabulary_slices` applies."""
+        return self.way == "linear" and is_cpu_float32(states)
+
     def loss(self, batch: Batch) -> Tensor:
         """Return each target's negative log-likelihood in nats, as float32."""
         states = self.states(batch)
-        if self.way == "linear" and is_cpu_float32(states) and batch.classes is None:
-            return _loss_by_vocabulary_slice(self.network.get_output_embeddings(), states, batch)
+        if self.is_sliced(states) and batch.classes is None:
+            softmax = OnlineSoftmax(batch.targets)
+            for start, logits in vocabulary_slices(self, states):
+                softmax.add(start, logits)
+            return softmax.nats()
         parts = zip(
             states.split(self.slice_rows), batch.targets.split(self.slice_rows), strict=True
         )
@@ -152,23 +176,35 @@ def own_logits(network: Any, batch: Batch) -> Tensor:
     return torch.cat([row[-len(m) :][m] for row, m in zip(rows, batch.scored, strict=True)])
 
 
-def _loss_by_vocabulary_slice(layer: Any, hidden: Tensor, batch: Batch) -> Tensor:
-    from ..fast_paths.cpu_kernels import add_exponentials
-
-    width = max(256, CPU_LOGITS_AT_ONCE // len(hidden))
-    peaks, sums = torch.full([len(hidden)], -3e38), torch.zeros(len(hidden))
-    wanted = batch.targets.view(len(hidden), -1).T
-    chosen = torch.zeros(wanted.shape)
-    hidden = hidden.T.contiguous().T  # Laid out by columns, as each product reads it.
+def vocabulary_slices(head: Head, states: Tensor) -> Iterator[tuple[int, Tensor]]:
+    """Yield the first token of each slice, and its logits with a column for each position."""
+    layer, width = head.network.get_output_embeddings(), max(256, CPU_LOGITS_AT_ONCE // len(states))
+    states = states.T.contiguous().T  # Laid out by columns, as each product reads it.
     for start in range(0, len(layer.weight), width):
         raise_if_stopped()
-        logits = fast_linear(layer.weight[start : start + width], hidden)
+        logits = fast_linear(layer.weight[start : start + width], states)
         if layer.bias is not None:
             logits += layer.bias[start : start + width, None]
-        add_exponentials(logits.numpy(), peaks.numpy(), sums.numpy())
-        here = logits.gather(0, (wanted - start).clamp(0, len(logits) - 1))
-        chosen = torch.where(wanted >= start, here, chosen)
-    return (peaks - chosen + sums.log()).T.reshape(batch.targets.shape)
+        yield start, logits
+
+
+class OnlineSoftmax:
+    """The targets' losses, from logits that come a slice of the vocabulary at a time."""
+
+    def __init__(self, targets: Tensor) -> None:
+        self.shape, self.wanted = targets.shape, targets.view(len(targets), -1).T
+        self.peaks, self.sums = torch.full([len(targets)], -3e38), torch.zeros(len(targets))
+        self.chosen = torch.zeros(self.wanted.shape)
+
+    def add(self, start: int, logits: Tensor) -> None:
+        from ..fast_paths.cpu_kernels import add_exponentials
+
+        add_exponentials(logits.numpy(), self.peaks.numpy(), self.sums.numpy())
+        here = logits.gather(0, (self.wanted - start).clamp(0, len(logits) - 1))
+        self.chosen = torch.where(self.wanted >= start, here, self.chosen)
+
+    def nats(self) -> Tensor:
+        return (self.peaks - self.chosen + self.sums.log()).T.reshape(self.shape)
 
 
 def _is_linear(network: Any, batch: Batch) -> bool:
@@ -182,7 +218,9 @@ def _is_linear(network: Any, batch: Batch) -> bool:
     return own.shape == direct.shape and torch.allclose(own, direct, rtol=1e-5, atol=1e-6)
 
 
-def choose_head(network: Any, probe: Tensor, family: str) -> tuple[Head, list[str]]:
+def choose_head(
+    network: Any, probe: Tensor, family: str, may_patch: bool
+) -> tuple[Head, list[str]]:
     """Apply the fast paths that pass the probe. Return the head, and the names of all in use."""
     scored = torch.ones_like(probe, dtype=torch.bool)
     scored[:, : probe.shape[1] // 3] = False
@@ -192,10 +230,11 @@ def choose_head(network: Any, probe: Tensor, family: str) -> tuple[Head, list[st
     head, expected = Head(network, "plain", logits.shape[1]), nats_of(logits, batch.targets)
     tolerance = max(TOLERANCE, 4 * torch.finfo(network.dtype).eps)
     with suppress(*UNSUITABLE):
-        network.get_output_embeddings().register_forward_pre_hook(_before_head)
         sliced = replace(head, way="linear" if _is_linear(network, batch) else "replayed")
         if torch.allclose(sliced.loss(batch), expected, tolerance, tolerance):
             head = sliced
+    if not may_patch:
+        return head, [head.way]
 
     def cached_loss() -> Tensor:
         cache, n_cached = DynamicCache(), probe.shape[1] // 3

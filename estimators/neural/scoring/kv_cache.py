@@ -20,7 +20,7 @@ from .heads import cache_options
 
 
 def _rotated_back(network: Any, keys: Tensor, shift: int) -> Tensor:
-    rotary = network.base_model.rotary_emb
+    rotary = network.get_decoder().rotary_emb
     moved = keys.to(torch.float32, copy=True)
     cos, sin = rotary(moved, torch.full((1, 1), shift, device=keys.device))
     scale = getattr(rotary, "attention_scaling", 1.0)

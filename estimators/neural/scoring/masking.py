@@ -25,6 +25,7 @@ def masked_bits(
     """In a document longer than the window, each token gets the window that is centred on it."""
     if (mask := model.subwords.tokenizer.mask_token_id) is None:
         raise EntrolabError("This model's tokenizer has no mask token.")
+    model.require_known(np.concatenate([[mask], *(d.ids for d in documents)]))
     n_tokens = np.array([d.stop - d.first for d in documents])
     if not n_tokens.any():
         raise EntrolabError("The tokenizer finds no tokens in this text.")

@@ -12,6 +12,7 @@ from entrolab.corpora.text import Text
 from entrolab.errors import EntrolabError
 from entrolab.estimator import Spans
 
+MAX_UNKNOWN_SHARE = 0.5
 _UNDECODED = re.compile("[\udc80-\udcff]")
 
 
@@ -27,12 +28,14 @@ class Encoded:
     """The byte offset in the document at which each token ends."""
 
 
-def encode(tokenizer: Any, documents: Sequence[bytes]) -> list[Encoded]:
+def encode(tokenizer: Any, documents: Sequence[bytes], are_targets: bool = False) -> list[Encoded]:
     if not tokenizer.is_fast:
         raise EntrolabError("This estimator needs a tokenizer with a tokenizer.json.")
     texts = [document.decode(errors="surrogateescape") for document in documents]
     readable = [_UNDECODED.sub("\ufffd", text) for text in texts]
-    found = tokenizer(readable, split_special_tokens=True, verbose=False).encodings
+    # Multilingual models mark a target with another language's token.
+    given = {"text_target" if are_targets else "text": readable}
+    found = tokenizer(**given, split_special_tokens=True, verbose=False).encodings
     return [_encoded(text, encoding) for text, encoding in zip(texts, found, strict=True)]
 
 
@@ -46,6 +49,18 @@ def _encoded(text: str, encoding: Any) -> Encoded:
     offsets = np.concatenate([[0], np.cumsum(widths)])
     ends = np.maximum.accumulate(offsets[[end for _, end in encoding.offsets]])
     return Encoded(np.array(encoding.ids, np.int64), first, stop, words, ends)
+
+
+def unknown_share(tokenizer: Any, documents: Sequence[Encoded], what: str = "text") -> float:
+    """Return the share of the tokens that are the unknown token. Past half, refuse the text."""
+    ids = np.concatenate([d.ids[d.first : d.stop] for d in documents])
+    share = np.count_nonzero(ids == tokenizer.unk_token_id) / max(1, len(ids))
+    if share > MAX_UNKNOWN_SHARE:
+        raise EntrolabError(
+            f"{share:.0%} of the {what}'s tokens are {tokenizer.unk_token}: this model's "
+            "vocabulary lacks its script. Choose an estimator.model that knows it."
+        )
+    return float(share)
 
 
 def spans_of(text: Text, ends: Sequence[Ints], bits: Floats) -> Spans:

@@ -28,6 +28,7 @@ def pair_bits(
             f"Document {wrong[0] + 1} has {lengths[wrong[0], 0]} source and {lengths[wrong[0], 1]} "
             f"target tokens. Each needs from 1 to {window}: raise estimator.window, or divide it."
         )
+    model.require_known(np.concatenate([ids for pair in pairs for ids in pair]))
     edges = np.concatenate([[0], np.cumsum(lengths[:, 1])])
 
     def score(chosen: Sequence[int]) -> Scores:

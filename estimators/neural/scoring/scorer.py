@@ -1,6 +1,7 @@
 """One pass of a loaded model over a text, under each protocol, and the row that it makes."""
 
-from dataclasses import dataclass
+import hashlib
+from dataclasses import dataclass, replace
 from itertools import pairwise
 from typing import Any, TypeVar
 
@@ -13,9 +14,11 @@ from entrolab.estimator import Context, Estimate, Spans
 
 from ...subwords import Tokens
 from ..loading.model import LanguageModel
+from ..loading.server import Server
 from ..settings import ModelSettings
 from . import windows
 from .batches import score_chains, score_windows
+from .reference import Reference, distances, span_columns
 from .windows import Window
 
 T = TypeVar("T")
@@ -25,42 +28,56 @@ Chains = list[list[Window]]
 @dataclass(frozen=True)
 class Scorer:
     settings: ModelSettings
-    model: LanguageModel
+    model: LanguageModel | Server
     window: int
     stride: int
     context: Context
     protocol: str = "strided"
     shard: int = 0
     shards: int = 1
+    reference: Reference | None = None
 
     def code_length(self, text: Text) -> Estimate:
         tokens = self.model.subwords.encode(text)
         return self.row(text, tokens, self.score(tokens.ids, self.all_chains(tokens)))
 
-    def row(self, text: Text, tokens: Tokens, bits: Floats) -> Estimate:
+    def row(self, text: Text, tokens: Tokens, scores: Floats) -> Estimate:
+        bits = self._own_bits(scores)
         own = ~np.isnan(bits) if self.shards > 1 else np.ones(len(bits), np.bool_)
         side_bits = tokens.side_bits * own
-        spans = Spans(text, tokens.ends, np.where(own, bits + side_bits, 0.0), side_bits)
+        columns = span_columns(scores) if self.reference else {}
+        spans = Spans(text, tokens.ends, np.where(own, bits + side_bits, 0.0), side_bits, columns)
         plan = [window for chain in self.all_chains(tokens) for window in chain]
-        described = self._described(plan, bits, start_token=self.model.start_token_name)
+        start_token = self.model.subwords.name(self.model.start_token)
+        described = self._described(plan, scores, start_token=start_token)
         return Estimate("pretrained", "subword", int(own.sum()), spans, **described)
 
     def emulated(self, text: Text) -> Estimate:
-        """These tools take the tokenizer's output as it comes, special tokens parsed and added."""
+        """These tools take the tokenizer's output as it comes, with any special tokens it adds."""
         documents = [document.decode(errors="replace") for document in text.documents()]
-        encoded = self.model.subwords.tokenizer(documents, verbose=False)["input_ids"]
+        tokenizer, protocol = self.model.subwords.tokenizer, self.protocol
+        options = {"verbose": False, "split_special_tokens": protocol == "llama_cpp"}
+        encoded = tokenizer(documents, **options)["input_ids"]
         ids = np.concatenate([np.array(part, np.int64) for part in encoded])
         edges = pairwise(np.cumsum([0, *map(len, encoded)]).tolist())
-        protocol = self.protocol
-        cut = windows.hf_guide if protocol == "hf_guide" else windows.lm_eval
+        if protocol == "llama_cpp":
+            has_bos = tokenizer.encode("")[:1] == [self.model.start_token]
+            plan = [
+                w for document in edges for w in windows.llama_cpp(*document, self.window, has_bos)
+            ]
+        else:
+            cut = windows.hf_guide if protocol == "hf_guide" else windows.lm_eval
+            plan = [w for document in edges for w in cut(*document, self.window, self.stride)]
         weigh = windows.hf_guide_weight if protocol == "hf_guide" else lambda w: w.n_targets
-        plan = [w for document in edges for w in cut(*document, self.window, self.stride)]
         if not sum(map(weigh, plan)):
             raise EntrolabError(f"The text is too short for protocol={protocol} to score any.")
-        bits, own = self.score(ids, [plan]), self._own_share(plan)
+        scores, own = self.score(ids, [plan]), self._own_share(plan)
+        bits = self._own_bits(scores)
         total = sum((float(bits[w.first : w.end].mean()) * weigh(w) for w in own), 0.0)
         n_units = sum(map(weigh, own))
-        return Estimate("emulated", "subword", n_units, None, total, **self._described(plan, bits))
+        described = self._described(plan, scores)
+        described["is_partial"] = protocol == "llama_cpp"
+        return Estimate("emulated", "subword", n_units, None, total, **described)
 
     def all_chains(self, tokens: Tokens) -> Chains:
         return [chain for edges in pairwise(tokens.edges.tolist()) for chain in self.chains(*edges)]
@@ -70,16 +87,35 @@ class Scorer:
 
     def score(self, ids: Ints, chains: Chains) -> Floats:
         """Return each token's bits, with NaN for the tokens of other shards."""
-        if self.protocol == "memory":
-            return score_chains(self.model, ids, self._own_share(chains), self.context)
+        model, batch_size = self.model, self.settings.batch_size
         plan = self._own_share([window for chain in chains for window in chain])
-        return score_windows(self.model, ids, plan, self.settings.batch_size, self.context)
+        if isinstance(model, Server):
+            return model.score(ids, plan, batch_size, self.context)
+        model.require_known(ids)
+        if self.protocol == "memory":
+            return score_chains(model, ids, self._own_share(chains), self.context)
+        if self.reference is not None:
+            self.reference.model.require_known(np.append(ids, model.start_token))
+            inputs = hashlib.sha256(np.append(plan, model.start_token).tobytes() + ids.tobytes())
+            model = replace(
+                model, comparison=self.reference.comparison(inputs.hexdigest(), len(ids))
+            )
+        return score_windows(model, ids, plan, batch_size, self.context)
+
+    @property
+    def local_model(self) -> LanguageModel:
+        assert isinstance(self.model, LanguageModel)
+        return self.model
+
+    def _own_bits(self, scores: Floats) -> Floats:
+        return scores[:, 0] if self.reference else scores
 
     def _own_share(self, work: list[T]) -> list[T]:
         shard, shards = self.shard, self.shards
         return work[len(work) * shard // shards : len(work) * (shard + 1) // shards]
 
-    def _described(self, plan: list[Window], bits: Floats, **details: Any) -> dict[str, Any]:
+    def _described(self, plan: list[Window], scores: Floats, **details: Any) -> dict[str, Any]:
+        bits = self._own_bits(scores)
         lengths = np.full(len(bits), -1)
         for w in plan:
             lengths[w.first : w.end] = np.arange(w.first - w.start, w.end - w.start)
@@ -93,6 +129,7 @@ class Scorer:
             "stride": self.stride,
             "device": self.model.device_name,
             "shortcuts": " ".join(self.model.fast_paths),
+            **(distances(scores) if self.reference else {}),
         }
         return {
             "model": str(self.settings.model),

@@ -57,6 +57,16 @@ def lm_eval(begin: int, stop: int, window: int, stride: int) -> Iterator[Window]
         )
 
 
+def llama_cpp(begin: int, stop: int, window: int, has_bos: bool) -> Iterator[Window]:
+    """llama-perplexity: disjoint windows, whole ones only, each scored after its middle token.
+
+    If the tokenizer adds BOS, that takes the place of each window's first token.
+    """
+    for start in range(begin, stop - window + 1, window):
+        if window > 2:
+            yield Window(start + has_bos, start + window // 2 + 1, start + window, has_bos)
+
+
 def hf_guide(begin: int, stop: int, window: int, stride: int) -> Iterator[Window]:
     """The transformers guide: no start token, so the token that opens a window is not scored."""
     scored_to = begin

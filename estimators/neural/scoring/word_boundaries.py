@@ -23,7 +23,7 @@ from .windows import Window
 
 def corrected(scorer: Scorer, text: Text) -> Estimate:
     """Return token spans in which each word's last token pays for the boundary after it."""
-    model, subwords = scorer.model, scorer.model.subwords
+    model, subwords = scorer.local_model, scorer.model.subwords
     opens = np.array([spelling[:1].isspace() for spelling in subwords.spellings[:-1]])
     closes = np.array([spelling[-1:].isspace() for spelling in subwords.spellings[:-1]])
     ends_text = np.arange(len(opens)) == subwords.tokenizer.eos_token_id

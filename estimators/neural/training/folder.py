@@ -11,6 +11,7 @@ from filelock import FileLock
 
 from entrolab.arrays import Ints
 from entrolab.corpora.text import Text
+from entrolab.errors import EntrolabError
 from entrolab.estimator import Context
 from entrolab.runtime.atomic import write_atomically
 
@@ -72,8 +73,13 @@ def _prepare(
         network, subwords, first = model.network, model.subwords, model.start_token
         streams = [_stream(subwords, text, first) for text in (train, valid)]
         window = min(recipe.window, model.context_length or recipe.window)
+        model.require_trainable("Fine-tune the model that it was made from.")
+        if not hasattr(network, "save_pretrained"):
+            raise EntrolabError("Only a transformers model can be fine-tuned and saved.")
         for weights in network.parameters():
             weights.data = weights.data.clone()
+        if hasattr(network, "merge_and_unload"):  # Otherwise only the adapter would be saved.
+            network = network.merge_and_unload()
     training = Training(network, recipe, window, start is None, first, *streams)
     return training, subwords.tokenizer
 

@@ -9,9 +9,9 @@ from entrolab.errors import EntrolabError, require_choice, require_number, requi
 from entrolab.estimator import SETS_CONTEXT, SPEED_ONLY, Context, Estimate, Identity
 from entrolab.runtime.digests import digest, file_stem
 
-from ...hub import model_name
 from ..adaptive.dynamic import Dynamic
 from ..adaptive.mixture import Mixture
+from ..loading.objects import as_model, as_tokenizer
 from ..settings import MAX_WINDOW, ModelSettings
 from ..transformer import Transformer
 from .recipe import FINE_TUNING, PRESETS, Recipe
@@ -63,6 +63,7 @@ class TrainedTransformer:
     learning_rate: float | None = None
     seed: int = 0
     split: str = "auto"
+    tokenizer: Any = field(default=None, kw_only=True)
     device: str | None = field(default=None, metadata=SPEED_ONLY)
     threads: int | None = field(default=None, metadata=SPEED_ONLY)
 
@@ -77,10 +78,21 @@ class TrainedTransformer:
         if self.recipe.width % 16:
             raise EntrolabError(f"estimator.width must be a multiple of 16, not {self.width}.")
         if self.model is not None:
-            object.__setattr__(self, "model", model_name(self.model))
+            object.__setattr__(self, "model", as_model(self.model))
+            object.__setattr__(self, "tokenizer", as_tokenizer(self.tokenizer))
             for name in ("architecture", "unit", "layers", "width", "vocabulary"):
                 if getattr(self, name) != getattr(TrainedTransformer, name):
                     raise EntrolabError(f"estimator.model has its own {name}. Leave that out.")
+        elif self.tokenizer is not None:
+            raise EntrolabError(
+                "estimator.tokenizer is for estimator.model. A new model learns its own."
+            )
+
+    @property
+    def _start(self) -> ModelSettings | None:
+        """The model to fine-tune, in float32 so that small steps do not vanish."""
+        options = {"tokenizer": self.tokenizer, "dtype": "float32", "device": self.device}
+        return None if self.model is None else ModelSettings(self.model, **options)
 
     @property
     def recipe(self) -> Recipe:
@@ -93,7 +105,7 @@ class TrainedTransformer:
         return True
 
     def identify(self, corpus: Corpus) -> Identity:
-        start = None if self.model is None else ModelSettings(self.model).identity("", REVISION)
+        start = self._start and self._start.identity("", REVISION)
         return Identity(
             "trained_transformer",
             REVISION,
@@ -128,7 +140,7 @@ class TrainedTransformer:
 
         texts = corpus.split("train"), corpus.split("valid")
         name = self._model_name(corpus)
-        start = None if self.model is None else ModelSettings(self.model, device=self.device)
+        start = self._start
         folder = context.models_dir / name
         details = trained_folder(folder, self.recipe, start, *texts, self.device, context)
         options = {"window": details["window"], "split": self.split, "device": self.device}
