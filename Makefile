@@ -23,7 +23,7 @@ $(BIN)/python:
 	@touch $@
 
 .venv/.test: pyproject.toml constraints.txt | $(BIN)/python
-	$(INSTALL) --editable '.[dev,datasets,gguf,peft,kenlm,joblib,submitit,ray]'
+	$(INSTALL) --editable '.[dev,datasets,gguf,peft,kenlm,joblib,submitit,ray,optuna]'
 	@touch $@ .venv/.demo
 
 # The peers get an environment of their own, so that they do not slow the product's start.

@@ -3,6 +3,7 @@
 from entrolab.analysis.comparison import Difference, compare
 from entrolab.analysis.conversions import Sizes, convert
 from entrolab.analysis.extrapolation import extrapolate
+from entrolab.analysis.measures import intervals
 from entrolab.analysis.surprisal import breakdown, memorised, surprisal
 from entrolab.corpora import Corpus
 from entrolab.corpora.loading import load_corpus
@@ -29,6 +30,7 @@ __all__ = [
     "convert",
     "estimate",
     "extrapolate",
+    "intervals",
     "load_corpus",
     "load_results",
     "memorised",

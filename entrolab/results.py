@@ -4,6 +4,7 @@ import os
 from collections.abc import Mapping
 from typing import TYPE_CHECKING, Any
 
+from entrolab.analysis.groups import rows_by_field
 from entrolab.corpora import Corpus, CountTable
 from entrolab.estimator import Context, Estimator
 from entrolab.jobs.completion import complete
@@ -37,6 +38,12 @@ def estimate(
     return to_frame(rows_of(store.with_other_shards(stored)))
 
 
-def load_results(folder: str | os.PathLike[str] = "results/runs") -> "pd.DataFrame":
-    """Return the rows of every record in a folder and its subfolders."""
-    return to_frame(rows_of(Store.at(folder).load()))
+def load_results(
+    folder: str | os.PathLike[str] = "results/runs", by: str | None = None
+) -> "pd.DataFrame":
+    """Return the rows of every record in a folder and its subfolders.
+
+    With `by`, a field of the documents, each estimate has a row for each of its values.
+    """
+    rows = rows_of(Store.at(folder).load())
+    return to_frame(rows if by is None else rows_by_field(rows, by))

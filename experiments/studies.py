@@ -1,45 +1,61 @@
-"""A study: a list of jobs in one YAML file, and the report that follows them."""
+"""A study: a Hydra config with a list of jobs, and the report that follows them."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
-from omegaconf import OmegaConf
+import msgspec
+from omegaconf import DictConfig, OmegaConf
 
 from entrolab.errors import EntrolabError, require_choice
 from entrolab.reports import PLOT_NAMES
 
-from .configs import Configs
-from .overrides import Setting, parse_settings
+
+class Plot(msgspec.Struct, forbid_unknown_fields=True):
+    name: str
+    x: str | None = None
+    value: str = "bits_per_char"
 
 
 @dataclass(frozen=True)
 class Study:
+    """`common` and each of `jobs` is a list of settings, as typed after `entrolab -m`."""
+
     name: str
-    common: dict[str, Setting]
-    jobs: list[dict[str, Setting]]
-    plots: list[str]
-    published: bool
+    jobs: list[list[str]] = field(default_factory=lambda: [[]])
+    common: list[str] = field(default_factory=list)
+    plots: list[str | Plot] = field(default_factory=list)
+    published: bool = False
 
+    @staticmethod
+    def node_of(config: DictConfig) -> DictConfig | None:
+        """Return the node with the jobs. Without `@package _global_` that is `experiment`."""
+        return config.experiment if "experiment" in config else config if "jobs" in config else None
 
-def read_study(configs: Configs, name: str) -> Study:
-    """`common` and each of `jobs` is a list of overrides, as typed after `entrolab -m`."""
-    study: Any = OmegaConf.to_container(configs.read("experiment", name))
-    for key in study:
-        require_choice(
-            f"In experiment/{name}.yaml, the key", key, ("common", "jobs", "plots", "published")
-        )
-    common, jobs, plots = (study.get(key) or [] for key in ("common", "jobs", "plots"))
-    lists = [common, plots, *jobs] if isinstance(jobs, list) else []
-    if not jobs or not lists or not all(map(_is_list_of_text, lists)):
-        raise EntrolabError(
-            f"experiment/{name}.yaml needs `jobs`, each a list such as "
-            "[corpus=pydocs, estimator=shannon]. `common` and `plots` are lists too."
-        )
-    common, *jobs = (parse_settings(words, may_sweep=True) for words in (common, *jobs))
-    for plot in plots:
-        require_choice(f"In experiment/{name}.yaml, plots", plot, PLOT_NAMES)
-    return Study(name, common, jobs, plots, bool(study.get("published")))
+    @classmethod
+    def of(cls, config: DictConfig) -> "Study | None":
+        node = cls.node_of(config)
+        values: Any = OmegaConf.to_container(config if node is None else node)
+        keys = ("jobs", "common", "plots", "published")
+        chosen = config.hydra.runtime.choices.get("experiment") or config.hydra.job.config_name
+        name = str(chosen).rpartition("/")[2].removesuffix(".yaml")
+        if "experiment" in config and (others := [key for key in values if key not in keys]):
+            raise EntrolabError(
+                f"The study {name} has the key {others[0]}. If that is a setting, begin the file "
+                "with the line `# @package _global_`."
+            )
+        if not (given := {key: values[key] for key in keys if values.get(key) is not None}):
+            return None
+        try:
+            study = msgspec.convert({"name": name, **given}, cls)
+        except msgspec.ValidationError as error:
+            raise EntrolabError(
+                f"The study {name} needs `jobs`, each a list such as [corpus=pydocs, "
+                f"estimator=shannon]. `common` and `plots` are lists too. {error}."
+            ) from None
+        for plot in study.figures:
+            require_choice(f"In the study {name}, plots", plot.name, PLOT_NAMES)
+        return study
 
-
-def _is_list_of_text(value: object) -> bool:
-    return isinstance(value, list) and all(isinstance(word, str) for word in value)
+    @property
+    def figures(self) -> list[Plot]:
+        return [Plot(plot) if isinstance(plot, str) else plot for plot in self.plots]

@@ -11,29 +11,31 @@ from entrolab.reports.terminal import print_tables
 from entrolab.runtime.atomic import write_atomically
 
 from .messages import say
-from .sweep import Sweep
+from .studies import Study
+from .task import Outcome
 
 
-def summarise(sweep: Sweep, outcomes: list[Stored]) -> None:
-    folders = [outcome.path.parent for outcome in outcomes if outcome.path]
-    if any(outcome.record.shard for outcome in outcomes):
-        outcomes = [shard for one in outcomes for shard in Store(folders[0]).with_other_shards(one)]
-    rows = rows_of(outcomes)
-    study = sweep.study
+def summarise(outcomes: list[Outcome], study: Study | None) -> None:
+    stored = []
+    for outcome in outcomes:
+        one = Stored(outcome.record, outcome.path)
+        stored += [one] if one.path is None else Store(one.path.parent).with_other_shards(one)
+    rows = rows_of(stored)
     if study is not None and study.published:
         rows += published_rows(rows)
     print_tables(tables(rows))
-    if study is None or all(outcome.record.failure for outcome in outcomes):
+    finished = (one.path for one in stored if one.path and not one.record.failure)
+    if study is None or (record_path := next(finished, None)) is None:
         return
-    from entrolab.reports.plots import PLOTS, save
-
-    folder = folders[0]
-    with write_atomically(path := folder / f"{study.name}.md") as file:
+    with write_atomically(path := record_path.with_name(f"{study.name}.md")) as file:
         file.write(render(rows, "markdown").encode())
     say(f"Saved {path}")
-    for name in study.plots:
+    for plot in study.figures:
+        from entrolab.reports.plots import draw, save
+
         try:
-            save(PLOTS[name](to_frame(rows)), path := folder / f"{study.name}-{name}.png")
+            figure = draw(to_frame(rows), plot.name, plot.value, plot.x)
+            save(figure, path := record_path.with_name(f"{study.name}-{plot.name}.png"))
             say(f"Saved {path}")
         except EntrolabError as error:
-            say(f"No {name} plot. {error}")
+            say(f"No {plot.name} plot. {error}")

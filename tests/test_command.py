@@ -7,9 +7,11 @@ import pytest
 from texts import prose
 
 import entrolab
-from entrolab.experiments.configs import Configs
 
 BOOK = ["corpus=file", "corpus.path=book.txt"]
+ESTIMATORS = sorted(
+    {path.stem for path in Path(__file__).parents[1].glob("conf/estimator/*.yaml")} - {"custom"}
+)
 
 
 @pytest.fixture(autouse=True)
@@ -44,7 +46,10 @@ def test_a_sweep_takes_each_estimators_settings_as_typed_and_then_skips(run):
         (["experiment=quikstart"], "Did you mean quickstart"),
         (["reprot"], "Did you mean report"),
         (["corpus=wikitex2"], "Did you mean wikitext2"),
-        (["corpus.path=book.txt"], "corpus=file"),
+        (["corpus=ptb", "corpus.path=book.txt"], "corpus=file"),
+        (["+estimator.extra=1"], "labels.extra"),
+        (["+step=1"], "labels.step"),
+        (["-m", "+step=1,2"], "labels.step"),
         (["estimator=shannon,kenlm"], "Add -m"),
         (["corpus=file", "corpus.path=My", "book.txt"], "quote"),
         (["estimator.unit=(a"], "\"estimator.unit='(a'\""),
@@ -76,7 +81,6 @@ def test_a_mistyped_command_runs_nothing(run, words, message):
         (["estimator.unit=letter"], "The choices are byte, char"),
         (["estimator.threads=0"], "estimator.threads"),
         (["estimator.split=tset"], "Did you mean test"),
-        (["+estimator.extra=1"], "extra"),
         (["estimator=kneser_ney", "estimator.orders=[]"], "estimator.orders"),
         (["alphabet=shannon26", "estimator.unit=word"], "no words"),
     ],
@@ -151,7 +155,7 @@ def test_quickstart_without_a_network_keeps_the_other_rows(tmp_path):
     assert (tmp_path / "results/runs/quickstart-context_length.png").stat().st_size > 10_000
 
 
-@pytest.mark.parametrize("name", Configs(None).options("estimator"))
+@pytest.mark.parametrize("name", ESTIMATORS)
 def test_yaml_and_python_have_the_same_settings_and_defaults(run, name):
     import dataclasses
 

@@ -24,7 +24,8 @@ def small_machine(monkeypatch):
 
 @pytest.mark.usefixtures("small_machine")
 @pytest.mark.parametrize(
-    ("estimator", "way_out"), [(Shannon("byte", split="all"), "split=test"), (KneserNey("word"), "lmplz")]
+    ("estimator", "way_out"),
+    [(Shannon("byte", split="all"), "split=test"), (KneserNey("word"), "lmplz")],
 )
 def test_a_job_that_cannot_fit_names_its_need_and_the_way_out(estimator, way_out):
     with pytest.raises(EntrolabError, match=f"needs about .* GB of memory.*{way_out}"):

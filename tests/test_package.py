@@ -13,6 +13,7 @@ ROOT = Path(__file__).parents[1]
 INSTALLED_AS = {"entrolab": "entrolab"} | {
     folder: f"entrolab/{folder}" for folder in ("conf", "estimators", "experiments")
 }
+INSTALLED_AS["hydra_plugins"] = "hydra_plugins"  # Hydra looks for its plugins nowhere else.
 
 
 @pytest.fixture(scope="module")
@@ -28,7 +29,7 @@ def wheel(tmp_path_factory):
         yield archive
 
 
-def test_the_wheel_holds_one_name_and_every_file(wheel):
+def test_the_wheel_holds_every_file_and_nothing_else(wheel):
     expected = {
         f"{target}/{file.relative_to(ROOT / folder).as_posix()}"
         for folder, target in INSTALLED_AS.items()

@@ -146,7 +146,12 @@ def _fit_record(key: str, curve: list[Row], against: str, form: str) -> Record:
             max(0.0, fit.limit - math.hypot(fit.limit - fit.low, margin)),
             fit.limit + math.hypot(fit.high - fit.limit, margin),
         ),
-        details={"n_points": len(curve), "beta": fit.beta, "scale": fit.scale},
+        details={
+            "n_points": len(curve),
+            "beta": fit.beta,
+            "scale": fit.scale,
+            "fitted_to": f"{last.signature} {last.order}",
+        },
     )
     if fit.low < LEAST_SHARE_OF_LOWEST_ROW * y.min():
         note = (

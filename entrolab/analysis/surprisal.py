@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from entrolab.analysis.groups import groups, in_level_order, shown_level
+from entrolab.analysis.groups import groups, has_word_lengths, in_level_order, shown_level
 from entrolab.analysis.memorisation import Passages
 from entrolab.arrays import Ints
 from entrolab.corpora import Corpus
@@ -235,7 +235,8 @@ def _with_rates(totals: "pd.DataFrame", has_words: bool) -> "pd.DataFrame":
     rates = {f"bits_per_{unit}": per(totals["bits"], f"n_{unit}s") for unit in ("byte", "char")}
     with np.errstate(over="ignore"):
         if has_words and totals["n_words"].any():
-            rates["bits_per_word"] = per(totals["bits"], "n_words")
+            are_words = has_word_lengths(totals["n_chars"], totals["n_words"])
+            rates["bits_per_word"] = per(totals["bits"], "n_words").where(are_words)
             rates["word_perplexity"] = np.exp2(rates["bits_per_word"])
         rates["bits_per_unit"] = per(totals["bits"] - totals["side_bits"], "n_units")
         rates["perplexity"] = np.exp2(rates["bits_per_unit"])

@@ -46,13 +46,12 @@ def _file(corpus: Mapping[str, Any]) -> str:
     return str(next(filter(None, map(corpus.get, ("path", "test", "valid", "train"))), ""))
 
 
-def failed(header: Record, error: Exception) -> Record:
+def failed(header: Record, error: Exception, seconds: float) -> Record:
     """Return the header with the error's cause, and its traceback if it is not meant for users."""
     lines = without_credentials("".join(traceback.format_exception(error))).splitlines()
     kept = [] if isinstance(error, EntrolabError) else [printable(line) for line in lines]
-    return replace(
-        header, failure=Failure(printable(_explain(error)), kept, isinstance(error, ReadError))
-    )
+    failure = Failure(printable(_explain(error)), kept, isinstance(error, ReadError))
+    return replace(header, failure=failure, seconds=seconds)
 
 
 def _explain(error: Exception) -> str:

@@ -53,8 +53,12 @@ class Job:
         labels: Mapping[str, Any] | None = None,
         launched: float | None = None,
         position: int = 0,
+        built_from: Mapping[str, Any] | None = None,
     ) -> "Job":
-        typed = plain(settings_of(estimator))
+        """`built_from` has the configs of settings that are objects. The record holds those."""
+        settings = settings_of(estimator)
+        configs = {name: config for name, config in (built_from or {}).items() if name in settings}
+        typed = plain(settings | configs)
         if estimator.split in (AUTO, None):
             estimator = on_split(estimator, _default_split(corpus, estimator))
         n_folds = None

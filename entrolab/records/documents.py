@@ -1,6 +1,7 @@
 """A job's totals by document, from which any group of documents gets its rate and interval."""
 
 import hashlib
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
@@ -91,6 +92,18 @@ class DocumentTotals:
 
 def beside(record_path: Path) -> Path:
     return record_path.with_name(record_path.name.removesuffix(".record.json") + SUFFIX)
+
+
+def totals_of_record(record_path: Path) -> DocumentTotals | None:
+    """Return the totals beside a record. Those of a shard are summed with its job's others."""
+    shard = re.fullmatch(r"(.*)-\d+of(\d+)\.record\.json", record_path.name)
+    if shard is None:
+        return DocumentTotals.read(beside(record_path))
+    names = (f"{shard[1]}-{number}of{shard[2]}{SUFFIX}" for number in range(int(shard[2])))
+    shards = [
+        totals for name in names if (totals := DocumentTotals.read(record_path.with_name(name)))
+    ]
+    return DocumentTotals.of_shards(shards) if len(shards) == int(shard[2]) else None
 
 
 def fields_digest(text: Text) -> str | None:

@@ -15,7 +15,7 @@ from msgspec.structs import replace
 
 from entrolab.analysis.conversions import perplexity
 from entrolab.estimator import Kind
-from entrolab.records.schema import BlockSizes, Presentation, Record, Result, ScoredText, Status
+from entrolab.records.schema import BlockSizes, Presentation, Record, ScoredText, Status
 from entrolab.records.shards import merged, shard_sets
 from entrolab.records.store import Stored
 
@@ -60,6 +60,8 @@ class Row(Struct, kw_only=True, gc=False):
     estimator_class: str | None = None
     revision: int | None = None
     job_key: str | None = None
+    estimate_number: int | None = None
+    entrolab_version: str | None = None
     train_fraction: float | None = None
     n_train_bytes: int | None = None
     train_source_sha256: str | None = None
@@ -72,6 +74,8 @@ class Row(Struct, kw_only=True, gc=False):
     memorised_share: float | None = None
     setting_names: str | None = None
     label_names: str | None = None
+    field: str | None = None
+    """For a row of a group of documents: the column that holds the value which they share."""
     files: str | None = None
     by_context: str | None = None
     blocks: str | None = None
@@ -102,6 +106,11 @@ class Row(Struct, kw_only=True, gc=False):
     @property
     def digest_names(self) -> list[str]:
         return [name for name in self.extra if name.endswith(_DIGEST_SUFFIXES) and "." not in name]
+
+    def is_of_job(self, column: str) -> bool:
+        """Tell whether a further column describes the job, and so is no diagnostic."""
+        names = f"{self.setting_names or ''} {self.label_names or ''}".split()
+        return column in names or column in self.corpus_settings or column in self.digest_names
 
     def with_rates(self) -> "Row":
         """Fill in the rates, each a sum divided once. Runs that are no words get none."""
@@ -184,6 +193,7 @@ def record_rows(stored: Stored) -> list[Row]:
         record=None if stored.path is None else str(stored.path),
         estimator_class=inputs.estimator_class,
         job_key=record.job_key,
+        entrolab_version=record.provenance.entrolab if record.provenance else None,
         extra={
             f"corpus.{name}": as_json(value) if type(value) is list else value
             for name, value in record.config.corpus.items()
@@ -197,7 +207,7 @@ def record_rows(stored: Stored) -> list[Row]:
         job.label_names = " ".join(_add(job, "labels", record.labels)) or None
         return [job]
     _describe_text(job, record, record.text)
-    return [_result_row(job, record, settings, result) for result in record.estimates]
+    return [_result_row(job, record, settings, number) for number in range(len(record.estimates))]
 
 
 def _describe_text(row: Row, record: Record, text: ScoredText) -> None:
@@ -216,9 +226,11 @@ def _describe_text(row: Row, record: Record, text: ScoredText) -> None:
     row.extra |= {f"{name}_fingerprint": v for name, v in inputs.fingerprints.items()}
 
 
-def _result_row(job: Row, record: Record, settings: Mapping[str, Any], result: Result) -> Row:
+def _result_row(job: Row, record: Record, settings: Mapping[str, Any], number: int) -> Row:
+    result = record.estimates[number]
     row = replace(
         job,
+        estimate_number=number,
         kind=result.kind,
         model=result.model,
         unit=result.unit,

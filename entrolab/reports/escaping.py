@@ -16,6 +16,7 @@ _LATEX = {
     "|": r"\textbar{}",
     '"': r"\texttt{\char34}",
     "–": "--",
+    "±": r"$\pm$",
     "†": r"\dag{}",
     "…": r"\dots{}",
     "ß": r"\ss{}",
@@ -40,11 +41,6 @@ def _latex_char(char: str) -> str:
         return f"\\{_LATEX_ACCENTS[marks[0]]}{{{base}}}"
     # XeLaTeX and LuaLaTeX take any character; pdfLaTeX would stop, so it gets the code point.
     return f"\\ifdefined\\Umathcode {char}\\else{{[U+{ord(char):04X}]}}\\fi{{}}"
-
-
-def spreadsheet(text: str) -> str:
-    """A spreadsheet would run a cell that starts like a formula."""
-    return f"'{text}" if text.lstrip()[:1] in ("=", "+", "-", "@") else text
 
 
 def plot_label(text: str) -> str:

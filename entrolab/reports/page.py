@@ -7,9 +7,10 @@ from html import escape
 
 from entrolab.errors import EntrolabError, printable
 from entrolab.records.frame import to_frame
-from entrolab.records.rows import Row, grouped
-from entrolab.reports.plots import PLOTS, save
-from entrolab.reports.table import TIGHTEST, Table, tables
+from entrolab.records.rows import Row
+from entrolab.reports import PLOT_NAMES
+from entrolab.reports.plots import draw, save
+from entrolab.reports.table import TIGHTEST, Table
 
 _HEAD = """<!doctype html>
 <html lang="en">
@@ -30,7 +31,7 @@ th, td { padding: .2rem .55rem; text-align: left; white-space: nowrap; }
 .number { text-align: right; }
 .tightest { background: #e6f2ff; font-weight: 600; }
 ul { padding: 0; list-style: none; color: #555; font-size: 13px; }
-img { width: 36rem; max-width: 100%; margin: 1rem 1rem 0 0; vertical-align: top; }
+img { zoom: 1.4; max-width: 100%; margin: 1rem 1rem 0 0; vertical-align: top; }
 </style>
 <h1>Entropy estimates</h1>
 """
@@ -43,11 +44,11 @@ def _text(text: str) -> str:
 def _table(table: Table) -> str:
     def line(tag: str, cells: tuple[str, ...]) -> str:
         kinds = (' class="number"' if column.is_number else "" for column in table.columns)
-        inner = "".join(f"<{tag}{k}>{_text(c)}</{tag}>" for k, c in zip(kinds, cells, strict=True))
+        inner = "".join(f"<{tag}{k}>{c}</{tag}>" for k, c in zip(kinds, cells, strict=True))
         return f"""<tr{' class="tightest"' if TIGHTEST in cells else ""}>{inner}</tr>\n"""
 
-    header, *body = table.lines()
-    notes = "".join(f"<li>{_text(note)}</li>" for note in table.notes)
+    header, *body = table.lines(_text, "<strong>{}</strong>")
+    notes = "".join(f"<li>{_text(note)}</li>" for note in table.footnotes)
     lines = "".join(line("td", cells) for cells in body)
     return (
         f'<h2>{_text(table.title)}</h2>\n<div class="scroll"><table>\n'
@@ -56,15 +57,11 @@ def _table(table: Table) -> str:
     )
 
 
-def page(rows: list[Row]) -> str:
-    parts = [_HEAD]
-    for same in grouped(rows, ("corpus", "alphabet")).values():
-        parts += map(_table, tables(same))
-        results = to_frame(same)
-        for name, plot in PLOTS.items():
-            with suppress(EntrolabError):  # These rows have nothing for this plot.
-                save(plot(results), picture := io.BytesIO(), "svg")
-                encoded = base64.b64encode(picture.getvalue()).decode()
-                source = f"data:image/svg+xml;base64,{encoded}"
-                parts.append(f'<img alt="Plot: {name.replace("_", " ")}" src="{source}">\n')
-    return "".join(parts) + "</html>\n"
+def page(rows: list[Row], tables: list[Table], value: str) -> str:
+    parts, results, pictures = [_HEAD, *map(_table, tables)], to_frame(rows), []
+    for name in PLOT_NAMES:
+        with suppress(EntrolabError):  # These rows have nothing for this plot.
+            save(draw(results, name, value), picture := io.BytesIO(), "svg")
+            source = f"data:image/svg+xml;base64,{base64.b64encode(picture.getvalue()).decode()}"
+            pictures.append(f'<img alt="Plot: {name.replace("_", " ")}" src="{source}">\n')
+    return "".join([*parts, "<h2>Plots</h2>\n" * bool(pictures), *pictures, "</html>\n"])

@@ -1,20 +1,29 @@
 """The comparison table, apart from how it is drawn."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 
 import msgspec
 
+from entrolab.analysis.measures import RATES, figure_of
 from entrolab.estimator import BOUNDS, TableColumn
 from entrolab.records.rows import Row, column_name, grouped
 from entrolab.records.schema import Files
 from entrolab.reports.settings import ALWAYS_SHOWN, differing_settings, in_order, shown
+from entrolab.runtime.digests import digest
 
 TIGHTEST, TIGHTEST_PRETRAINED, UNDERSAMPLED, OVERLAPPING = "*", "†", "~", "!"
 INTERVAL, SCORED = "95% interval", "scored"
 NOTABLE_OVERLAP, MOST_RANKED_OVERLAP = 0.01, 0.5
 MOST_FILES_SHOWN = 12
+BOLD = "Bold:"
 
+_HEADERS = {
+    "bits_per_char": "bits/char",
+    "bits_per_byte": "bits/byte",
+    "bits_per_word": "bits/word",
+}
+_HEADERS |= {"perplexity": "perplexity"}
 _MARKS = {
     TIGHTEST: "tightest bound on this text",
     TIGHTEST_PRETRAINED: "lowest pretrained figure; a bound only if the model never saw the text",
@@ -31,31 +40,46 @@ class Column:
     is_optional: bool = False
     """It may be left out where space is short."""
     is_setting: bool = False
+    bold: Collection[int] = ()
+    """The rows whose cells stand out."""
 
 
 @dataclass(frozen=True)
 class Table:
-    """The rows of one corpus under one alphabet."""
+    """Cells as text, with the notes that go under them."""
 
     title: str
     columns: list[Column]
     notes: list[str]
+    signature: str = ""
+    """A line that a paper can quote: the version, and a digest of the jobs."""
 
-    def lines(self) -> list[tuple[str, ...]]:
-        """Return the header's cells, then each row's."""
-        return list(zip(*([c.header, *c.cells] for c in self.columns), strict=True))
+    @property
+    def footnotes(self) -> list[str]:
+        return [*self.notes, self.signature] if self.signature else self.notes
+
+    def lines(self, escape: Callable[[str], str], in_bold: str) -> list[tuple[str, ...]]:
+        """Return the header's cells and then each row's, escaped, with `in_bold` as a format."""
+
+        def cells(column: Column) -> Iterator[str]:
+            for number, cell in enumerate([column.header, *column.cells], -1):
+                yield in_bold.format(escape(cell)) if number in column.bold else escape(cell)
+
+        return list(zip(*map(cells, self.columns), strict=True))
 
 
 def current(rows: Iterable[Row]) -> list[Row]:
     return [row for row in rows if row.status != "superseded"]
 
 
-def tables(rows: Iterable[Row]) -> list[Table]:
+def tables(rows: Iterable[Row], value: str = "bits_per_char") -> list[Table]:
     groups = grouped(rows, ("corpus", "alphabet")).items()
-    return [_table(f"{name}, alphabet {alphabet}", same) for (name, alphabet), same in groups]
+    return [
+        _table(f"{name}, alphabet {alphabet}", same, value) for (name, alphabet), same in groups
+    ]
 
 
-def _table(title: str, rows: list[Row]) -> Table:
+def _table(title: str, rows: list[Row], value: str) -> Table:
     settings = differing_settings(rows)
     # Two jobs may hold the same estimate, as those for orders [3, 5] and [5] do.
     distinct = grouped(rows, [*ALWAYS_SHOWN, *settings, "kind", "status", "bits", "error"])
@@ -82,22 +106,22 @@ def _table(title: str, rows: list[Row]) -> Table:
         ]
         return Column(column.header, cells, column.decimals is not None, is_optional=True)
 
+    others = [name for name in ("perplexity", *RATES) if name != value]
     columns = [labels("estimator"), labels("unit")]
     columns += [replace(labels(name), is_setting=True) for name in ("order", "model", *settings)]
     columns += [
         labels("split"),
         Column(SCORED, [_size(row.n_bytes) for row in rows], True),
         Column("kind", [row.kind or "" if row.status == "ok" else row.status for row in rows]),
-        numbers("bits/char", "bits_per_char", 4, is_optional=False),
+        numbers(_HEADERS.get(value, value), value, decimals_of(value), is_optional=False),
         Column("", marks),
-        Column(INTERVAL, [_interval(row) for row in rows], True, True),
+        Column(INTERVAL, [_interval(row, value) for row in rows], True, True),
         numbers("excess", "excess_bits_per_char", 4),
-        numbers("perplexity", "perplexity", 2),
-        numbers("bits/byte", "bits_per_byte", 4),
-        numbers("bits/word", "bits_per_word", 3),
+        *(numbers(_HEADERS[name], name, decimals_of(name)) for name in others),
         *map(declared, dict.fromkeys(column for row in rows for column in row.declared.columns)),
     ]
-    return Table(title, [column for column in columns if any(column.cells)], _notes(rows, marks))
+    filled = [column for column in columns if any(column.cells)]
+    return Table(title, filled, notes_of(rows, marks), signature_of(rows))
 
 
 def _cell(row: Row, name: str, decimals: int | None) -> str:
@@ -111,10 +135,22 @@ def _cell(row: Row, name: str, decimals: int | None) -> str:
     return f"{value:.{decimals}f}" if value < 1e6 else f"{value:.2e}"
 
 
-def _interval(row: Row) -> str:
-    return (
-        "" if row.ci_low is None or row.ci_high is None else f"{row.ci_low:.3f}–{row.ci_high:.3f}"
-    )
+def decimals_of(value: str) -> int:
+    return {"bits": 0, "bits_per_word": 3}.get(value, 2 if value.endswith("perplexity") else 4)
+
+
+def _interval(row: Row, value: str) -> str:
+    if (figure := figure_of(row, value)) is None or figure.interval is None:
+        return ""
+    return "–".join(f"{end:.{min(3, decimals_of(value))}f}" for end in figure.interval)
+
+
+def signature_of(rows: Sequence[Row]) -> str:
+    """Return a line that is the same for the same jobs, wherever and in whatever order they ran."""
+    finished = [row for row in rows if row.signature and row.kind]
+    versions = " and ".join(sorted({row.entrolab_version or "?" for row in finished}))
+    signature = digest(sorted({row.signature or "" for row in finished}))[:10]
+    return f"entrolab {versions}, signature {signature}" if finished else ""
 
 
 def is_overlapping(row: Row) -> bool:
@@ -152,7 +188,7 @@ def marks_of(rows: Sequence[Row]) -> list[str]:
     return [marks.get(id(row), "") for row in rows]
 
 
-def _notes(rows: list[Row], marks: list[str]) -> list[str]:
+def notes_of(rows: list[Row], marks: list[str]) -> list[str]:
     notes = [f"{mark} {meaning}" for mark, meaning in _MARKS.items() if mark in marks]
     if any(row.unk_replaced for row in rows):
         notes.append("Rare words are <unk> in this corpus: the figures are not the language's.")

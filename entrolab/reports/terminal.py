@@ -7,11 +7,12 @@ from rich.console import Console
 from rich.text import Text
 
 from entrolab.errors import printable
-from entrolab.reports.table import INTERVAL, SCORED, Column, Table
+from entrolab.reports.settings import short_names
+from entrolab.reports.table import BOLD, INTERVAL, SCORED, Column, Table
 
 
 def _width(columns: list[Column]) -> int:
-    return sum(max(map(cell_len, [c.header, *c.cells])) + 2 for c in columns) - 2
+    return sum(max(map(cell_len, [c.header, *c.cells])) + 2 + 2 * bool(c.bold) for c in columns) - 2
 
 
 def _fitted(table: Table, width: int) -> Table:
@@ -49,14 +50,18 @@ def _merged_settings(columns: list[Column], notes: list[str]) -> tuple[list[Colu
 
 
 def _short_models(column: Column) -> Column:
-    short = [cell.rstrip("/").rpartition("/")[2] for cell in column.cells]
-    return replace(column, cells=short) if len(set(short)) == len(set(column.cells)) else column
+    short = short_names(column.cells)
+    return replace(column, cells=[short[cell] for cell in column.cells])
 
 
 def _lines(columns: list[Column]) -> list[str]:
     padded = []
     for column in columns:
-        cells = [printable(cell) for cell in (column.header, *column.cells)]
+        marks = (" *" if i in column.bold else "  " for i in range(-1, len(column.cells)))
+        cells = [
+            printable(cell) + next(marks) * bool(column.bold)
+            for cell in (column.header, *column.cells)
+        ]
         width = max(map(cell_len, cells))
         gaps = [" " * (width - cell_len(cell)) for cell in cells]
         pairs = zip(*((gaps, cells) if column.is_number else (cells, gaps)), strict=True)
@@ -67,7 +72,7 @@ def _lines(columns: list[Column]) -> list[str]:
 def plain_text(table: Table) -> str:
     header, *rows = _lines(table.columns)
     lines = [printable(table.title), header, "─" * _width(table.columns), *rows]
-    return "\n".join([*lines, *map(printable, table.notes), ""])
+    return "\n".join([*lines, *(printable(note.replace(BOLD, "*")) for note in table.notes), ""])
 
 
 def print_tables(tables: list[Table]) -> None:

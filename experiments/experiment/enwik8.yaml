@@ -1,5 +1,8 @@
+# @package _global_
 # Every family on the last 5 MB of enwik8.
-common: [corpus=enwik8, estimator.split=test, estimator.unit=byte]
+defaults:
+  - override /corpus: enwik8
+common: [estimator.split=test, estimator.unit=byte]
 jobs:
   - [estimator=shannon, estimator.max_order=8]
   - [estimator=kneser_ney, "estimator.orders=[1,2,3,4,5,6,8,10,12,16]"]

@@ -1,5 +1,8 @@
+# @package _global_
 # One model and one text under three protocols. docs/studies.md says why they differ.
-common: [corpus=wikitext2_guide, estimator=transformer, estimator.model=openai-community/gpt2]
+defaults:
+  - override /corpus: wikitext2_guide
+common: [estimator=transformer, estimator.model=openai-community/gpt2]
 jobs:
   - [estimator.protocol=hf_guide, estimator.stride=1024]
   - [estimator.protocol=lm_eval]

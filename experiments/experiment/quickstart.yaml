@@ -1,5 +1,8 @@
+# @package _global_
 # The three families on a text that needs no download.
-common: [corpus=pydocs, estimator.split=test, estimator.model=distilbert/distilgpt2]
+defaults:
+  - override /corpus: pydocs
+common: [estimator.split=test, estimator.model=distilbert/distilgpt2]
 jobs:
   - [estimator=shannon, estimator.max_order=8, estimator.split=all]
   - [estimator=kneser_ney, "estimator.orders=[1,2,3,4,6,8,12]"]

@@ -1,5 +1,7 @@
+# @package _global_
 # The lowest bounds on WikiText-2's test text: first the clean ones, then GPT-2's.
-common: [corpus=wikitext2]
+defaults:
+  - override /corpus: wikitext2
 jobs:
   - [estimator=compressor, "estimator.primed=false,true"]
   - [estimator=context_mixing, "estimator.primed=false,true"]

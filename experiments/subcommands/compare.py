@@ -3,6 +3,8 @@
 import argparse
 
 from entrolab.analysis.comparison import compare_rows
+from entrolab.analysis.groups import rows_by_field
+from entrolab.analysis.measures import RATES, name_of
 from entrolab.errors import EntrolabError, require_choice
 from entrolab.records.rows import FIXED_COLUMNS, Row, grouped, rows_of
 from entrolab.records.store import Store
@@ -16,6 +18,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         "first", help="columns that pick one row, as in estimator=kneser_ney,order=5"
     )
     parser.add_argument("second", help="the same, for the row to subtract")
+    parser.add_argument("--value", choices=list(RATES), default="bits_per_char")
+    parser.add_argument("--by", metavar="FIELD", help="pick among the rows of groups of documents")
 
 
 def _picked(rows: list[Row], selector: str) -> Row:
@@ -35,7 +39,8 @@ def _picked(rows: list[Row], selector: str) -> Row:
 
 def run(options: argparse.Namespace) -> None:
     rows = current(rows_of(Store.at(options.folder).load()))
-    found = compare_rows(_picked(rows, options.first), _picked(rows, options.second))
+    rows = rows_by_field(rows, options.by) if options.by else rows
+    found = compare_rows(_picked(rows, options.first), _picked(rows, options.second), options.value)
     interval = f"95% interval {found.ci_low:+.4f} to {found.ci_high:+.4f}"
     verdict = "excludes" if found.is_significant else "includes"
-    print(f"{found.bits_per_char:+.4f} bits a character; the {interval} {verdict} 0.")
+    print(f"{getattr(found, found.value):+.4f} {name_of(found.value)}; the {interval} {verdict} 0.")

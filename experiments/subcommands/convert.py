@@ -27,13 +27,12 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def _measured(words: list[str], split: str, tokenizer: str | None) -> Sizes:
     from entrolab.estimator import Context
 
-    from ..configs import Configs
-    from ..sweep import plan_sweep
+    from ..application import job_settings
 
-    configs = Configs(None)
     counter = ["estimator=shannon", "estimator.unit=subword", "estimator.max_order=0"]
     counter += [f"estimator.split={split}", f"estimator.tokenizer={tokenizer or 'none'}"]
-    corpus, estimator = configs.build(plan_sweep(configs, [*words, *counter], False).jobs[0])
+    [settings] = job_settings([*words, *counter])
+    corpus, estimator = settings.build_corpus(), settings.build_estimator()
     if isinstance(corpus, CountTable):
         return Sizes(*corpus.grams.sizes(corpus.alphabet.has_words))
     n_bytes, n_chars, n_words = corpus.sizes(split)[:, 0].tolist()

@@ -8,23 +8,21 @@ from pathlib import Path
 
 import numpy as np
 
+from entrolab.corpora import Corpus
 from entrolab.corpora.readers.sheets import read_sheet
 from entrolab.corpora.text import Text
 from entrolab.errors import EntrolabError, require_whole
 from entrolab.estimator import Context
 from entrolab.jobs.completion import complete
-from entrolab.jobs.job import Job
 from entrolab.records.rows import rows_of
-from entrolab.records.store import Store
 from entrolab.reports.table import tables
 from entrolab.reports.terminal import print_tables
 from entrolab.runtime.atomic import write_atomically
 
-from ..configs import Configs
+from ..application import job_settings
+from ..arguments import literal
 from ..games import GAMES, Answer, Game, visible
 from ..messages import say
-from ..overrides import literal
-from ..sweep import plan_sweep
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -42,12 +40,15 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def run(options: argparse.Namespace) -> None:
     for name, least in (("context", 0), ("trials", 1), ("seed", 0)):
         require_whole(f"--{name}", getattr(options, name), least)
-    game, configs = GAMES[options.game], Configs(options.config_dir)
+    game = GAMES[options.game]
     path = (options.sheet or Path(f"{game.sheet}.csv")).expanduser().absolute()
     words = ["alphabet=shannon27", *options.overrides, f"estimator={options.game}"]
-    [job] = plan_sweep(configs, words, multirun=False).jobs
-    job = (*job, f"estimator.{game.sheet}={literal(str(path))}")
-    (corpus, estimator), config = configs.build(job), configs.compose(job)
+    [settings] = job_settings(
+        [*words, f"estimator.{game.sheet}={literal(str(path))}"], options.config_dir
+    )
+    corpus, estimator = settings.build_corpus(), settings.build_estimator()
+    if not isinstance(corpus, Corpus):
+        raise EntrolabError(f"{corpus.name} is a table of counts, with no text to guess.")
     text, symbols = corpus.split(estimator.split), corpus.alphabet.symbols
     if corpus.alphabet.name == "raw":
         raise EntrolabError("The games take alphabet=shannon27, shannon26 or letters.")
@@ -59,9 +60,7 @@ def run(options: argparse.Namespace) -> None:
     if not any(trial[game.columns[0]] for trial in trials):
         say("\nNo trial was finished, so there is no row.")
         return
-    stored, _ = complete(
-        Job.plan(corpus, estimator, config.labels), Store.at(config.results_dir), Context()
-    )
+    stored, _ = complete(settings.plan(corpus), settings.store, Context())
     print_tables(tables(rows_of([stored])))
 
 

@@ -7,13 +7,11 @@ import pandas as pd
 
 from entrolab.analysis.surprisal import job_frame
 from entrolab.errors import EntrolabError, printable
-from entrolab.jobs.job import Job, differing_columns
-from entrolab.records.store import Store
-from entrolab.runtime.frames import save_frame
+from entrolab.jobs.job import differing_columns
+from entrolab.runtime.frames import require_frame_format, save_frame
 
-from ..configs import Configs
+from ..application import job_settings
 from ..messages import say
-from ..sweep import plan_sweep
 
 ROWS_SHOWN = 40
 _SHOWN = "n_documents start end text bits zlib_bits bits_per_char ci_low ci_high perplexity".split()  # noqa: SIM905
@@ -26,7 +24,9 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--by", default="span", help="span, word, document, memorised, or a metadata field"
     )
-    parser.add_argument("-o", "--output", type=Path, metavar="FILE.parquet")
+    parser.add_argument(
+        "-o", "--output", type=Path, metavar="FILE", help=".parquet, .csv, .tsv or .jsonl"
+    )
     parser.add_argument(
         "--plot", type=Path, metavar="FILE", help="a coloured passage: PNG, PDF, SVG"
     )
@@ -38,18 +38,19 @@ def run(options: argparse.Namespace) -> None:
     is_fine = options.by in ("span", "word")
     if options.plot and not is_fine:
         raise EntrolabError("A passage is coloured by span or by word.")
-    if options.output and options.output.suffix.lower() != ".parquet":
-        raise EntrolabError(f"The output is Parquet, so name it {options.output.stem}.parquet.")
-    configs = Configs(options.config_dir)
-    sweep = plan_sweep(configs, options.overrides, options.multirun)
-    folder = configs.compose(sweep.launch_overrides).results_dir
-    jobs = [Job.plan(*configs.build(job), configs.compose(job).labels) for job in sweep.jobs]
+    if options.output:
+        require_frame_format(options.output)
+    every = job_settings(options.overrides, options.config_dir, options.multirun)
+    corpora = {repr([s.corpus, s.alphabet]): s.build_corpus() for s in every}
+    jobs = [
+        settings.plan(corpora[repr([settings.corpus, settings.alphabet])]) for settings in every
+    ]
     if options.plot and len({job.inputs.texts[job.estimator.split] for job in jobs}) > 1:
         raise EntrolabError("A passage is of one text. Give one corpus and estimator.split.")
     varied = differing_columns(jobs)
     frames = [
-        job_frame(job, options.by, Store.at(folder), columns)
-        for job, columns in zip(jobs, varied, strict=True)
+        job_frame(job, options.by, settings.store, columns)
+        for job, settings, columns in zip(jobs, every, varied, strict=True)
     ]
     if options.output:
         save_frame(pd.concat(frames, ignore_index=True), options.output)
@@ -78,4 +79,4 @@ def _print_head(frame: pd.DataFrame, by: str, varied: list[str]) -> None:
     )
     print(head.to_string(index=False, float_format="{:.3f}".format))
     if len(frame) > ROWS_SHOWN:
-        say(f"{len(frame) - ROWS_SHOWN:,} more rows. Add -o FILE.parquet to save them all.")
+        say(f"{len(frame) - ROWS_SHOWN:,} more rows. Add -o FILE.csv to save them all.")

@@ -3,12 +3,13 @@
 import argparse
 from pathlib import Path
 
+from entrolab.corpora import Corpus
 from entrolab.errors import EntrolabError, printable
 from entrolab.reports.tendencies import tendencies
 
-from ..configs import Configs
+from ..application import job_settings
+from ..arguments import key_of
 from ..messages import say
-from ..sweep import one_corpus
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -26,15 +27,24 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--plot", type=Path, metavar="FILE", help="PNG, PDF or SVG")
 
 
+def _corpus(words: list[str], config_dir: str | None) -> Corpus:
+    for key in map(key_of, words):
+        if key.partition(".")[0] not in ("corpus", "alphabet"):
+            raise EntrolabError(f"Only a corpus and an alphabet are chosen here, not {key}.")
+    [settings] = job_settings(words, config_dir)
+    if not isinstance(corpus := settings.build_corpus(), Corpus):
+        raise EntrolabError(f"{corpus.name} is a table of counts, with no documents to compare.")
+    return corpus
+
+
 def run(options: argparse.Namespace) -> None:
     if not options.against:
         raise EntrolabError(
             "Name the other text: --against corpus=samples, or --against corpus=file corpus.path=…"
         )
-    configs = Configs(options.config_dir)
     found = tendencies(
-        one_corpus(configs, options.overrides),
-        one_corpus(configs, options.against),
+        _corpus(options.overrides, options.config_dir),
+        _corpus(options.against, options.config_dir),
         (options.split, options.against_split),
         options.stop_words and options.stop_words.split(","),
         options.permutations,
