@@ -46,6 +46,13 @@
   remark: Per subword, with disjoint windows; it matches protocol=hf_guide only.
   figures:
     - {estimator: transformer, model: openai-community/gpt2, unit: subword, perplexity: 29.94}
+- source: lm-evaluation-harness
+  corpus: wikitext2_harness
+  split: test
+  comparable: true
+  remark: Its wikitext task. Taken from a secondary source.
+  figures:
+    - {estimator: transformer, model: openai-community/gpt2, unit: word, word_perplexity: 37.37}
 - source: Radford 2019
   corpus: wikitext2
   split: test

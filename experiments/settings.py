@@ -23,7 +23,7 @@ _DEFAULTS |= {
     "corpus": {},
     "estimator": {},
 }
-_OF_STUDIES = ("experiment", "common", "jobs", "plots", "published")
+_OF_STUDIES = ("experiment", "common", "jobs", "plots", "published", "value")
 _OF_INSTANTIATE = ("_convert_", "_recursive_")
 
 
@@ -54,10 +54,10 @@ def require_known(keys: Iterable[str], known: Collection[str]) -> None:
             )
 
 
-def require_read(config: DictConfig, words: Iterable[str] = ()) -> None:
-    """Refuse a key that neither entrolab nor an interpolation reads."""
+def require_read(config: DictConfig, words: Iterable[str] = (), added: Iterable[str] = ()) -> None:
+    """Refuse a key, of the config or `added` by a job, that nothing reads or interpolates."""
     text = repr([OmegaConf.to_container(config), *words])
-    for key in map(str, config):
+    for key in (*map(str, config), *(re.split("[./@]", key)[0] for key in added)):
         is_read = key in (*_DEFAULTS, *_OF_STUDIES, "hydra")
         if not (is_read or re.search(rf"\$\{{(?:oc\.\w+:)?\s*\.*{re.escape(key)}\b", text)):
             raise EntrolabError(f"Nothing reads the key {key}. For a column, set labels.{key}.")

@@ -25,6 +25,8 @@ class Study:
     common: list[str] = field(default_factory=list)
     plots: list[str | Plot] = field(default_factory=list)
     published: bool = False
+    value: str = "bits_per_char"
+    """The table's leading measure."""
 
     @staticmethod
     def node_of(config: DictConfig) -> DictConfig | None:
@@ -35,7 +37,7 @@ class Study:
     def of(cls, config: DictConfig) -> "Study | None":
         node = cls.node_of(config)
         values: Any = OmegaConf.to_container(config if node is None else node)
-        keys = ("jobs", "common", "plots", "published")
+        keys = ("jobs", "common", "plots", "published", "value")
         chosen = config.hydra.runtime.choices.get("experiment") or config.hydra.job.config_name
         name = str(chosen).rpartition("/")[2].removesuffix(".yaml")
         if "experiment" in config and (others := [key for key in values if key not in keys]):

@@ -4,9 +4,8 @@ from entrolab.errors import EntrolabError
 from entrolab.records.frame import to_frame
 from entrolab.records.rows import rows_of
 from entrolab.records.store import Store, Stored
-from entrolab.reports.formats import render
+from entrolab.reports.formats import View, render
 from entrolab.reports.published import published_rows
-from entrolab.reports.table import tables
 from entrolab.reports.terminal import print_tables
 from entrolab.runtime.atomic import write_atomically
 
@@ -23,12 +22,13 @@ def summarise(outcomes: list[Outcome], study: Study | None) -> None:
     rows = rows_of(stored)
     if study is not None and study.published:
         rows += published_rows(rows)
-    print_tables(tables(rows))
+    view = View(study.value) if study else View()
+    print_tables(view.tables(rows))
     finished = (one.path for one in stored if one.path and not one.record.failure)
     if study is None or (record_path := next(finished, None)) is None:
         return
     with write_atomically(path := record_path.with_name(f"{study.name}.md")) as file:
-        file.write(render(rows, "markdown").encode())
+        file.write(render(rows, "markdown", view).encode())
     say(f"Saved {path}")
     for plot in study.figures:
         from entrolab.reports.plots import draw, save

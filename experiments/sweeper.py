@@ -1,6 +1,6 @@
 """What the sweeper plugin does: it hands a sweep's jobs to one of Hydra's launchers."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 from hydra.core.plugins import Plugins
@@ -19,7 +19,7 @@ from .task import Task
 class SweeperConfig:
     _target_: str = "hydra_plugins.entrolab_sweeper.EntrolabSweeper"
     max_batch_size: int | None = None
-    params: dict[str, str] | None = None
+    params: dict[str, str] = field(default_factory=dict)
 
 
 def run_sweep(

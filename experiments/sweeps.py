@@ -62,7 +62,9 @@ def plan_sweep(loader: ConfigLoader, config: DictConfig, overrides: Sequence[str
         require_known(_setting_keys(of_job), known)
         sweep.shared_keys |= known
     require_known(_setting_keys(general | typed), sweep.shared_keys)
-    require_read(config, [*overrides, *common])
+    require_read(
+        config, [*overrides, *common], {key_of(w) for job in sweep.jobs for w in job if w[0] == "+"}
+    )
     sweep.jobs = list(dict.fromkeys(sweep.jobs))
     return sweep
 

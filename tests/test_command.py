@@ -54,7 +54,7 @@ def test_a_sweep_takes_each_estimators_settings_as_typed_and_then_skips(run):
         (["corpus=file", "corpus.path=My", "book.txt"], "quote"),
         (["estimator.unit=(a"], "\"estimator.unit='(a'\""),
         (["reslts_dir=x"], "reslts_dir"),
-        (["results_dir=book.txt"], "results_dir"),
+        (["results_dir=book.txt"], "Not a directory"),
         (["hydra/launcher=abacus"], "abacus"),
     ],
 )
@@ -121,10 +121,11 @@ def test_a_failure_spares_other_jobs_and_is_removed_by_success(run):
 )
 def test_any_file_name_works_as_typed(run, name):
     Path(name).write_text("abab")
-    status, out, _ = run("-m", "corpus=file", f"corpus.path={name}", f"results_dir=out {name}")
+    folder = f"out {name.replace('$', '')}"  # No such folder exists, so a resolver would apply.
+    status, out, _ = run("-m", "corpus=file", f"corpus.path={name}", f"results_dir={folder}")
     assert status == 0
     assert name in out
-    assert set(entrolab.load_results(f"out {name}").corpus) == {name}
+    assert set(entrolab.load_results(folder).corpus) == {name}
 
 
 def test_hydras_own_quoting_works_too(run):

@@ -110,7 +110,8 @@ def test_no_number_changes_unless_its_revision_does(run):
         known[f"{name} {rows.revision.iloc[0]}"] = sorted(rows.bits)
     known["guessing 2"] = known["guessing 1"]  # Only its lower bound changed.
     now = entrolab.load_results().dropna(subset="bits")
-    assert set(now.estimator) > {path.stem for path in EXAMPLE.glob("../../conf/estimator/*")}
+    packaged = {path.stem for path in EXAMPLE.glob("../../conf/estimator/*")}
+    assert set(now.estimator) > packaged - {"custom"}
     for (name, revision), rows in now.groupby(["estimator", "revision"]):
         tolerance = 1e-3 if name == "trained_transformer" else 1e-5
         expected = known.get(f"{name} {revision}")

@@ -7,9 +7,11 @@ from html.parser import HTMLParser
 from pathlib import Path
 
 import naive
+import numpy as np
 import pytest
 import tiny_models
 from markdown_it import MarkdownIt
+from matplotlib.image import imread
 from texts import corpus_of, prose
 
 import entrolab
@@ -92,12 +94,17 @@ def test_published_figures_stand_beside_their_corpus_and_are_never_ranked():
 
 
 @pytest.mark.parametrize("name", PLOT_NAMES)
-def test_each_plot_is_saved_in_each_format(run, folder, name):
+def test_each_plot_shows_its_data_in_each_format(run, folder, name, program):
     if name == "calibration":
         entrolab.estimate(entrolab.load_corpus("die", length=500), Shannon(), folder := "die")
-    for suffix, start in (("png", b"\x89PNG"), ("pdf", b"%PDF"), ("svg", b"<?xml")):
-        assert run("report", folder, "--plot", name, "-o", f"plot.{suffix}")[0] == 0
-        assert Path(f"plot.{suffix}").read_bytes().startswith(start)
+    for suffix in ("png", "pdf", "svg"):
+        assert run("report", folder, "--plot", name, "--x", "order", "-o", f"plot.{suffix}")[0] == 0
+    pixels = imread("plot.png")[..., :3]
+    assert (np.ptp(pixels, axis=2) > 0.3).sum() > 20  # Only data are drawn in colour.
+    assert pixels[[0, -1]].min() == pixels[:, [0, -1]].min() == 1  # Nothing runs over the edge.
+    assert "#1f77b4" in Path("plot.svg").read_text()
+    shown = subprocess.check_output([program("pdftotext"), "plot.pdf", "-"], text=True)
+    assert "bits per character" in " ".join(shown.lower().split())
 
 
 def test_the_training_curve_plots_the_rows(folder):
@@ -106,7 +113,7 @@ def test_the_training_curve_plots_the_rows(folder):
     [line] = [x for x in plots.training_size(results).axes[0].lines if "order 3" in x.get_label()]
     assert line.get_ydata().tolist() == rows.bits_per_char.tolist()
     assert line.get_xdata() == pytest.approx(
-        [len(prose(3000).encode()) * f / 1e6 for f in (0.1, 1)], 1e-3
+        [len(prose(3000).encode()) * f for f in (0.1, 1)], 1e-3
     )
 
 

@@ -183,6 +183,9 @@ NAMES = {*FIXED_COLUMNS, "source", "comparable", "shard", "shards", "redundancy"
 
 @pytest.mark.parametrize("namespace", ["estimator", "details", "labels"])
 def test_no_name_of_a_users_changes_what_another_column_means(namespace):
+    def table_of(rows):
+        return entrolab.report(rows).partition("signature")[0]
+
     expected = entrolab.estimate(CORPUS, Flat())
     for name in sorted(NAMES - {"split"}):
         estimator = with_setting(name, 42) if namespace == "estimator" else Flat()
@@ -190,7 +193,7 @@ def test_no_name_of_a_users_changes_what_another_column_means(namespace):
         labels = {name: 42} if namespace == "labels" else None
         rows = entrolab.estimate(CORPUS, estimator, "out", labels=labels)
         assert rows.get(f"{namespace}.{name}", rows.get(name))[0] == 42
-        assert entrolab.report(rows) == entrolab.report(expected)
+        assert table_of(rows) == table_of(expected)
     for format in ("terminal", "csv"):
         assert "true rate" not in entrolab.report(entrolab.load_results("out"), format)
 

@@ -3,6 +3,7 @@ from pathlib import Path
 
 import pytest
 import tiny_models
+import yaml
 from texts import prose
 
 import entrolab
@@ -11,6 +12,10 @@ from entrolab.estimators.neural.training import recipe
 ROOT = Path(__file__).parents[1]
 STUDIES = sorted(path.stem for path in (ROOT / "experiments/experiment").glob("*.yaml"))
 STORED = [study for study in STUDIES if (ROOT / "results" / study).is_dir()]
+
+
+def config_of(study):
+    return yaml.safe_load((ROOT / f"experiments/experiment/{study}.yaml").read_text())
 
 
 @pytest.mark.usefixtures("kenlm")
@@ -29,13 +34,14 @@ def test_every_study_ends_in_its_table_and_plot(run, study, monkeypatch):
     status, _, err = run(f"experiment={study}", *words)
     assert status == 0, err
     assert "bits/char" in Path(f"results/runs/{study}.md").read_text()
-    assert list(Path("results/runs").glob(f"{study}-*.png"))
+    plots = list(Path("results/runs").glob(f"{study}-*.png"))
+    assert plots or "plots" not in config_of(study)
 
 
 @pytest.mark.parametrize("study", STORED)
 def test_stored_records_open_and_give_their_stored_table(study):
     """These were written by a released version, so this also guards the format."""
     folder = ROOT / "results" / study
-    published = "published: true" in (ROOT / f"experiments/experiment/{study}.yaml").read_text()
-    table = entrolab.report(entrolab.load_results(folder), "markdown", published)
+    view = {key: value for key, value in config_of(study).items() if key in ("published", "value")}
+    table = entrolab.report(entrolab.load_results(folder), "markdown", **view)
     assert sorted(table.splitlines()) == sorted((folder / f"{study}.md").read_text().splitlines())

@@ -18,6 +18,7 @@ from entrolab.errors import EntrolabError, ReadError, require_choice
 
 SHARES = {"train": (0, 90), "valid": (90, 95), "test": (95, 100)}  # Percent, in order.
 AUTO = "auto"
+ORIGINAL_SIZES = ("original_bytes", "original_chars", "original_words")
 
 
 @dataclass(frozen=True)
@@ -59,6 +60,8 @@ class Corpus:
     line_end_is_word: bool = False
     unk_replaced: bool = False
     """Rare words were replaced by `<unk>`, so the figures are not those of the language."""
+    divides_by_original: bool = False
+    """The denominators are the documents' fields `ORIGINAL_SIZES`, so every row is `emulated`."""
     train_fraction: float | None = None
     """Only this share of the training split is used, from its start."""
     known_source: KnownSource | None = None
@@ -79,6 +82,8 @@ class Corpus:
             raise EntrolabError(
                 f"corpus.train_fraction must be above 0 and at most 1, not {fraction}."
             )
+        if self.divides_by_original and self.alphabet.name != "raw":
+            raise EntrolabError(f"{self.name} has fixed denominators, so it needs alphabet=raw.")
 
     @property
     def train_share(self) -> float:
@@ -108,7 +113,11 @@ class Corpus:
     def sizes(self, split: str, edges: Ints | None = None) -> Ints:
         """Return rows of the bytes, characters and words between these edges, or in the split."""
         text = self.split(split)
-        sizes = text.sizes(text.edges[[0, -1]] if edges is None else edges, self.line_end_is_word)
+        edges = text.edges[[0, -1]] if edges is None else edges
+        if self.divides_by_original:  # A piece of a document takes its share by length.
+            before = (np.cumsum([0, *text.metadata[name]]) for name in ORIGINAL_SIZES)
+            return np.diff([np.interp(edges, text.edges, own).astype(np.int64) for own in before])
+        sizes = text.sizes(edges, self.line_end_is_word)
         sizes[2] *= self.alphabet.has_words
         return sizes
 

@@ -85,13 +85,16 @@ class Job:
             resolved |= {"folds": n_folds, "train_fraction": corpus.train_fraction}
         elif "folds" in fields_with(estimator, FOLDS):
             del typed["folds"]
+        fingerprints = dict(identity.fingerprints)
+        if isinstance(corpus, Corpus) and corpus.divides_by_original:
+            fingerprints["denominators"] = digest(corpus.sizes(estimator.split).tolist())
         signed = _without_shard(typed | plain(resolved), identity)
         inputs = Inputs(
             estimator=identity.name,
             estimator_class=signed.pop("_target_"),
             revision=identity.revision,
             settings=signed,
-            fingerprints=dict(identity.fingerprints),
+            fingerprints=fingerprints,
             texts=texts,
             alphabet=corpus.alphabet.name,
             line_end_is_word=isinstance(corpus, Corpus) and corpus.line_end_is_word,

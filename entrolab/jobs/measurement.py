@@ -91,8 +91,9 @@ class Measurement:
                 memorised_share = Passages.of(spans).memorised_share
             if self.keeps_spans:
                 self.with_spans.append(estimate)
+        is_emulated = isinstance(job.corpus, Corpus) and job.corpus.divides_by_original
         result = Result(
-            kind=estimate.kind,
+            kind="emulated" if is_emulated else estimate.kind,
             unit=estimate.unit,
             n_units=estimate.n_units,
             bits=estimate.bits,

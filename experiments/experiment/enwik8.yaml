@@ -11,5 +11,8 @@ jobs:
   - [estimator=compressor, "estimator.primed=false,true"]
   - [estimator=context_mixing, "estimator.primed=false,true"]
   - [estimator=transformer]
-plots: [bounds, context_length]
+value: bits_per_byte
+plots:
+  - {name: bounds, value: bits_per_byte}
+  - {name: context_length, value: bits_per_byte}
 published: true
