@@ -188,6 +188,13 @@ class WordSpanEstimator(Protocol):
 
 
 @runtime_checkable
+class ChatEstimator(Protocol):
+    @property
+    def reads_chats(self) -> bool:
+        """Whether it renders a text's `turns` itself. The core handles plain prompts."""
+
+
+@runtime_checkable
 class CountEstimator(Protocol):
     """An estimator that can measure a table of counts, which has no running text."""
 

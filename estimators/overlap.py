@@ -61,7 +61,9 @@ def train_overlap(train: Text, test: Text, context: Context) -> float:
     is_repeated = np.repeat(lines.found[line_places], line_lengths)
     is_repeated[: whole_pieces.size].reshape(-1, width)[pieces.found[piece_places[:-1]]] = True
     is_repeated[-width:] |= pieces.found[piece_places[-1]]
-    return float(np.count_nonzero(is_repeated) / len(test))
+    if test.prompt_ends is not None:
+        is_repeated = is_repeated[test.is_paid(np.arange(1, len(test) + 1))]
+    return float(np.count_nonzero(is_repeated) / len(is_repeated))
 
 
 def _lines(text: Text, start: int, end: int) -> tuple[Ints, Ints]:

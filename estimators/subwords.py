@@ -10,12 +10,12 @@ import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from itertools import chain, islice
+from itertools import chain, islice, pairwise
 from typing import Any
 
 import numpy as np
 
-from entrolab.arrays import Floats, Ints
+from entrolab.arrays import Floats, Ints, Mask
 from entrolab.corpora.text import Text
 from entrolab.errors import EntrolabError
 from entrolab.estimator import Context
@@ -41,6 +41,8 @@ class Tokens:
     edges: Ints
     """Document i is `ids[edges[i]:edges[i + 1]]`."""
     side_bits: Floats
+    is_paid: Mask
+    """False for the tokens of a prompt."""
 
 
 class Subwords:
@@ -100,15 +102,24 @@ class Subwords:
                 f"model has {n_vocabulary} tokens. Set estimator.tokenizer to the model's own."
             )
 
-    def encode(self, text: Text) -> Tokens:
-        chunks = chain.from_iterable(map(self._chunks, text.documents()))
+    def encode(self, text: Text, continues: bool = False) -> Tokens:
+        """With `continues` each document follows other tokens, and so gets no prefix."""
+        prefix = b"" if continues else self.prefix
+        cuts = text.edges[:-1] if text.prompt_ends is None else text.prompt_ends
+        sections = (
+            (prefix + text.data[start:cut], text.data[cut:end])
+            if cut > start
+            else (prefix + text.data[start:end],)
+            for (start, end), cut in zip(pairwise(text.edges.tolist()), cuts.tolist(), strict=True)
+        )
+        chunks = chain.from_iterable(map(self._chunks, chain.from_iterable(sections)))
         parts = []
         while batch := list(islice(chunks, 512)):
             encoded = map(self._exact, batch, self._tokenize(batch, prefixed=True))
             parts.append(np.fromiter(chain.from_iterable(encoded), np.int32))
         ids = np.concatenate(parts)
         ends = np.cumsum(np.array([len(spelling) for spelling in self.spellings])[ids])
-        shifts = len(self.prefix) * np.arange(text.n_documents + 1)
+        shifts = len(prefix) * np.arange(text.n_documents + 1)
         edges = np.searchsorted(ends, text.edges + shifts, side="right")
         ends -= np.repeat(shifts[1:], np.diff(edges))
         # A token that spells only the prefix must still end inside its own document.
@@ -121,7 +132,7 @@ class Subwords:
                     "and has no special token to stand in for it."
                 )
             ids[escaped] = self.escape
-        return Tokens(ids, ends, edges, escaped * SIDE_BITS_PER_ESCAPE)
+        return Tokens(ids, ends, edges, escaped * SIDE_BITS_PER_ESCAPE, text.is_paid(ends))
 
     def _spelling_rule(self, vocabulary: dict[str, int]) -> Any:
         probe = "".join(self.tokenizer.tokenize("a é"))
@@ -145,7 +156,6 @@ class Subwords:
 
     def _chunks(self, document: bytes) -> Iterator[bytes]:
         """Yield short chunks, which tokenize on all cores and in little memory."""
-        document = self.prefix + document
         start = 0
         while start < len(document):
             end = start + _LONGEST_CHUNK_BYTES

@@ -4,6 +4,7 @@ path: null
 subset: null
 revision: null
 column: text
+prompt_column: null
 documents: file  # A row each. Or line, paragraph, or joined: all as one.
 train: null  # The data set's own names for its splits, where they are not the usual ones.
 valid: null

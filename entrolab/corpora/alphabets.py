@@ -88,6 +88,8 @@ class Alphabet:
     def apply(self, text: Text) -> Text:
         if self.name == "raw":
             return text
+        if text.turns:
+            raise EntrolabError("Prompts and chats are measured as they are. Use alphabet=raw.")
         documents = [_letters(document) for document in text.documents()]
         if self.symbols is not None:
             documents = self._a_to_z(documents)

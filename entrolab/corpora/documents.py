@@ -5,9 +5,10 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from itertools import chain
 
+from entrolab.corpora.prompts import TURNS
 from entrolab.corpora.readers.tabular import Columns
 from entrolab.corpora.text import Text
-from entrolab.errors import require_choice, require_flag
+from entrolab.errors import EntrolabError, require_choice, require_flag
 
 Part = tuple[list[bytes], Columns]
 """Some texts, and fields with a value for each."""
@@ -30,7 +31,11 @@ class Division:
         documents: list[bytes] = []
         fields: Columns = {}
         for cells, columns in parts:
-            divided = [self._divide(cell) for cell in cells]
+            if TURNS in columns and self.documents != "file":
+                raise EntrolabError(
+                    "A row with a prompt is one document. Leave out corpus.documents."
+                )
+            divided = [{0: cell} if TURNS in columns else self._divide(cell) for cell in cells]
             own_fields = {
                 name: [value for value, own in zip(values, divided, strict=True) for _ in own]
                 for name, values in columns.items()
@@ -46,7 +51,20 @@ class Division:
             return Text.of([b"".join(ended)])
         for field in fields.values():
             field += [None] * (len(documents) - len(field))
-        return Text.of(documents, fields)
+        turns = fields.pop(TURNS, None)
+        if (
+            turns
+            and len(
+                {
+                    own[0].role != "" if own else None
+                    for own, d in zip(turns, documents, strict=True)
+                    if d
+                }
+            )
+            > 1
+        ):
+            raise EntrolabError("Either every file holds chats or none does.")
+        return Text.of(documents, fields, turns)
 
     def _divide(self, data: bytes) -> dict[int, bytes]:
         """Return the documents by number, which for lines is that in the file.

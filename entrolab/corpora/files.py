@@ -8,6 +8,7 @@ from pathlib import PurePath
 
 from entrolab.corpora.corpus import Corpus, Listing
 from entrolab.corpora.documents import Division, Part
+from entrolab.corpora.prompts import prompted_cells
 from entrolab.corpora.readers.opening import (
     DEFAULT_ENCODING,
     Location,
@@ -16,7 +17,7 @@ from entrolab.corpora.readers.opening import (
     members,
     pieces,
 )
-from entrolab.corpora.readers.tabular import FORMAT_OF_SUFFIX, READERS, cells_of
+from entrolab.corpora.readers.tabular import FORMAT_OF_SUFFIX, READERS
 from entrolab.corpora.text import Text
 from entrolab.errors import EntrolabError, require_choice
 from entrolab.runtime.machine import require_memory
@@ -38,6 +39,7 @@ def file_corpus(
     documents: str = "file",
     column: str = "text",
     format: str | None = None,
+    prompt_column: str | None = None,
 ) -> Corpus:
     given = {"all": path, "train": train, "valid": valid, "test": test}
     paths = {split: Location.of(p) for split, p in given.items() if p is not None}
@@ -49,7 +51,7 @@ def file_corpus(
     if format is not None:
         require_choice("corpus.format", format, ("text", *READERS))
     division = Division(documents, keep_gutenberg_licence or encoding is None)
-    reader = _Reader(encoding, str(column), format, division)
+    reader = _Reader(encoding, str(column), prompt_column, format, division)
     return Corpus(
         name_of(list(paths.values())[-1], name),
         {split: partial(reader.text, file, split) for split, file in paths.items()},
@@ -80,6 +82,7 @@ def _require_capacity(path: Location, n_bytes: int) -> None:
 class _Reader:
     encoding: str | None
     column: str
+    prompt_column: str | None
     format: str | None
     division: Division
     listings: dict[str, Listing] = field(default_factory=dict)
@@ -134,8 +137,10 @@ class _Reader:
 
     def _part(self, member: Member, format: str, content: io.BytesIO) -> Part:
         data = content.getvalue()
+        if format == "text" and data and self.prompt_column is not None:
+            raise EntrolabError(f"corpus.prompt_column needs a table, and {member.label} is none.")
         if format == "text" or not data:
             return [data], {}
         require_memory(8 * len(data), f"Reading {member.label}", "Measure a part of it.")
         columns = READERS[format](member.label, data, self.column)
-        return cells_of(member.label, columns, self.column)
+        return prompted_cells(member.label, columns, self.column, self.prompt_column)

@@ -6,7 +6,7 @@ from typing import Any
 
 from entrolab.corpora.corpus import Corpus
 from entrolab.corpora.documents import Division
-from entrolab.corpora.readers.tabular import cells_of
+from entrolab.corpora.prompts import prompted_cells
 from entrolab.corpora.text import Text
 from entrolab.errors import EntrolabError, first_line, require_choice
 from entrolab.runtime.machine import require_memory
@@ -24,6 +24,7 @@ def huggingface_corpus(
     valid: str | None = None,
     test: str | None = None,
     name: str | None = None,
+    prompt_column: str | None = None,
 ) -> Corpus:
     """`train`, `valid` and `test` name the data set's splits. A lone split is the whole text."""
     if path is None:
@@ -42,7 +43,7 @@ def huggingface_corpus(
     def read(own: str) -> Text:
         label, rows = f"the {own} split of {path}", found[own].with_format("arrow")[:]
         require_memory(4 * rows.nbytes, f"Reading {label}", "Measure a part of it.")
-        return division.text([cells_of(label, rows.to_pydict(), str(column))])
+        return division.text([prompted_cells(label, rows.to_pydict(), str(column), prompt_column)])
 
     label = name or "/".join(filter(None, [Path(str(path)).absolute().name, subset]))
     folder = Path(str(path)).expanduser().absolute()

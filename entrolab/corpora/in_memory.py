@@ -6,19 +6,24 @@ from typing import Any
 
 from entrolab.corpora.corpus import Corpus
 from entrolab.corpora.documents import Division
-from entrolab.corpora.readers.tabular import Columns, cells_of
+from entrolab.corpora.prompts import prompted_cells
+from entrolab.corpora.readers.tabular import Columns
 from entrolab.corpora.text import Text
 from entrolab.errors import EntrolabError
 
 
 def memory_corpus(
-    name: str = "texts", column: str = "text", documents: str = "file", **splits: Any
+    name: str = "texts",
+    column: str = "text",
+    documents: str = "file",
+    prompt_column: str | None = None,
+    **splits: Any,
 ) -> Corpus:
     """Each split is a list of strings, a pandas Series or a DataFrame."""
     division = Division(documents)
 
     def read(columns: Columns) -> Text:
-        return division.text([cells_of(name, columns, column)])
+        return division.text([prompted_cells(name, columns, column, prompt_column)])
 
     sources = {split: partial(read, _columns(texts, column)) for split, texts in splits.items()}
     return Corpus(name, sources)

@@ -64,7 +64,7 @@ def load_corpus(source: Any = "file", alphabet: str = "raw", **settings: Any) ->
     """
     texts = [source, *(settings.get(split) for split in SHARES)]
     if any(not isinstance(given, str | os.PathLike | None) for given in texts):
-        known = (*SHARES, "name", "column", "documents", "train_fraction")
+        known = (*SHARES, "name", "column", "prompt_column", "documents", "train_fraction")
         for key in settings:
             require_choice("setting", key, known)
         if not (isinstance(source, str) and source == "file"):

@@ -6,15 +6,26 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from itertools import pairwise
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from entrolab.arrays import Ints, Mask
+from entrolab.errors import EntrolabError
 
 CHUNK_BYTES = 1 << 18  # Small enough for a chunk's masks to stay in the cache.
 N_SAMPLES = 64
 MAX_CUT_CHARACTER_BYTES = 6  # A split that is cut by bytes may begin and end inside a character.
+
+
+class Turn(NamedTuple):
+    """Text that is given but not paid for, and then the next `n_paid` bytes of a document."""
+
+    role: str
+    """That of a chat's message. A plain prompt has none."""
+    given: bytes
+    n_paid: int | None
+    """None for a message that is only given."""
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -29,13 +40,21 @@ class Text:
     """Each document's position among the user's rows, where that is not its index."""
     empty: Mapping[int, Mapping[str, Any]] = field(default_factory=dict)
     """The fields of each empty document, by its position."""
+    turns: Sequence[tuple[Turn, ...]] | None = None
+    """For each document its prompt or its chat. `data` holds only what is paid for."""
+    prompt_ends: Ints | None = None
+    """Set where `data` holds each document's prompt too. No unit may cross these offsets."""
 
     @classmethod
     def of(
-        cls, documents: Iterable[bytes], metadata: Mapping[str, Sequence[Any]] | None = None
+        cls,
+        documents: Iterable[bytes],
+        metadata: Mapping[str, Sequence[Any]] | None = None,
+        turns: Sequence[tuple[Turn, ...]] | None = None,
     ) -> "Text":
         listed = list(documents)
-        return cls(b"", np.zeros(len(listed) + 1, np.int64), metadata or {}).with_documents(listed)
+        edges = np.zeros(len(listed) + 1, np.int64)
+        return cls(b"", edges, metadata or {}, turns=turns).with_documents(listed)
 
     def with_documents(self, documents: Sequence[bytes]) -> "Text":
         """Return a text with these documents in place of its own, each in the same position."""
@@ -52,9 +71,9 @@ class Text:
             for i in np.flatnonzero(lengths == 0).tolist()
         }
         fields = {name: [values[i] for i in kept] for name, values in self.metadata.items()}
-        return replace(
-            text, metadata=fields, places=positions[kept], empty={**self.empty, **emptied}
-        )
+        turns = self.turns and [self.turns[i] for i in kept]
+        empty = {**self.empty, **emptied}
+        return replace(text, metadata=fields, places=positions[kept], empty=empty, turns=turns)
 
     @classmethod
     def joined(cls, texts: Sequence["Text"]) -> "Text":
@@ -73,7 +92,11 @@ class Text:
             empty |= {position + n_rows: values for position, values in text.empty.items()}
             n_bytes, n_rows = n_bytes + len(text), n_rows + text.n_documents + len(text.empty)
         data = b"".join(text.data for text in texts)
-        return cls(data, np.concatenate(edges), fields, np.concatenate(positions), empty)
+        turns = [own for text in texts for own in text.turns or ()]
+        if 0 < len(turns) < sum(text.n_documents for text in texts):
+            raise EntrolabError("Either every split holds chats or none does.")
+        places = np.concatenate(positions)
+        return cls(data, np.concatenate(edges), fields, places, empty, turns or None)
 
     def __len__(self) -> int:
         return len(self.data)
@@ -95,10 +118,31 @@ class Text:
 
     @cached_property
     def sha256(self) -> str:
-        """The digest that `sha256sum` prints for one document. For more, it covers the edges."""
+        """The digest that `sha256sum` prints for one document. It covers any edges and prompts."""
         digest = hashlib.sha256(self.data)
         digest.update(self.edges[1:-1].astype("<i8").tobytes())
+        for turns in self.turns or ():
+            digest.update(repr([tuple(turn) for turn in turns]).encode())
         return digest.hexdigest()
+
+    @property
+    def is_chat(self) -> bool:
+        return bool(self.turns and self.turns[0][0].role)
+
+    def is_paid(self, ends: Ints) -> Mask:
+        """Return which of the spans with these ends are no part of a prompt."""
+        if self.prompt_ends is None:
+            return np.ones(len(ends), np.bool_)
+        return ends > self.prompt_ends[np.searchsorted(self.edges[1:], ends)]
+
+    @cached_property
+    def _word_edges(self) -> Ints:
+        """A word ends with its document, its prompt, or in a chat its turn."""
+        if self.prompt_ends is not None:
+            return np.union1d(self.edges, self.prompt_ends)
+        if not self.is_chat:
+            return self.edges
+        return np.cumsum([0, *(turn.n_paid or 0 for turns in self.turns or () for turn in turns)])
 
     @property
     def tag(self) -> str:
@@ -118,7 +162,13 @@ class Text:
         lowest = positions[first] if 0 < start < len(self) else -1
         highest = positions[stop] if stop < len(positions) else math.inf
         empty = {at: values for at, values in self.empty.items() if lowest < at < highest}
-        return Text(self.data[start:end], edges - start, fields, positions[first:stop], empty)
+        turns = self.turns and [
+            _clipped(self.turns[i], start - self.edges[i], end - self.edges[i])
+            for i in range(first, stop)
+        ]
+        return Text(
+            self.data[start:end], edges - start, fields, positions[first:stop], empty, turns
+        )
 
     def samples(self, n_bytes: int) -> list[bytes]:
         """Return stretches of about this length, spread evenly through the text."""
@@ -153,8 +203,8 @@ class Text:
             chunk = self.array[start : start + CHUNK_BYTES]
             space = is_space(chunk)
             after_space = np.concatenate([is_space(self.array[[start - 1]]), space[:-1]])
-            first, last = np.searchsorted(self.edges, [start, start + len(chunk)])
-            after_space[self.edges[first:last] - start] = True
+            first, last = np.searchsorted(self._word_edges, [start, start + len(chunk)])
+            after_space[self._word_edges[first:last] - start] = True
             starts_word = after_space & ~space
             if line_end_is_word:
                 starts_word |= chunk == 0x0A
@@ -173,8 +223,19 @@ class Text:
         """Return where each run between ASCII whitespace starts and ends."""
         inside = ~is_space(self.array)
         joined = np.concatenate([[False], inside[:-1] & inside[1:], [False]])
-        joined[self.edges] = False
+        joined[self._word_edges] = False
         return np.flatnonzero(inside & ~joined[:-1]), np.flatnonzero(inside & ~joined[1:]) + 1
+
+
+def _clipped(turns: tuple[Turn, ...], start: int, end: int) -> tuple[Turn, ...]:
+    """Return the turns of the part of a document from `start` to `end`."""
+    kept, at = [], 0
+    for turn in turns:
+        n_inside = int(min(at + (turn.n_paid or 0), end) - max(at, start))
+        if not turn.n_paid or n_inside > 0:
+            kept.append(turn._replace(n_paid=turn.n_paid and n_inside))
+        at += turn.n_paid or 0
+    return tuple(kept)
 
 
 def is_space(data: Ints) -> Mask:

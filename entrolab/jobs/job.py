@@ -5,6 +5,7 @@ import time
 from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 from entrolab.corpora import Corpus, CountTable
@@ -18,9 +19,11 @@ from entrolab.estimator import (
     Estimator,
     Identity,
     SingleFit,
+    SpanEstimator,
     Threaded,
 )
 from entrolab.jobs.folds import DEFAULT_FOLDS, MAX_FOLDS, Scoring, cross_validated, on_split
+from entrolab.jobs.prompts import given_prompts
 from entrolab.records.schema import Config, Inputs, Record, Scalar
 from entrolab.records.signature import (
     fields_with,
@@ -156,7 +159,13 @@ class Job:
         if isinstance(self.corpus, CountTable):
             assert isinstance(self.estimator, CountEstimator)
             return self.estimator.estimate_counts(self.corpus, context)
+        splits = (self.estimator.split, *(() if self.n_folds else self.identity.learns_from))
+        has_prompts = any(self.corpus.split(name).turns for name in splits)
+        if has_prompts and isinstance(self.estimator, SpanEstimator):
+            scoring = scoring or type(self.estimator).spans
         scoring = scoring or (lambda estimator, *arguments: estimator.estimate(*arguments))
+        if has_prompts:
+            scoring = partial(given_prompts, scoring, self.identity)
         if self.n_folds is None:
             return scoring(self.estimator, self.corpus, context)
         learns_from = self.identity.learns_from

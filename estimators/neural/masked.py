@@ -36,10 +36,10 @@ class Masked(ModelSettings):
 
     def estimate(self, corpus: Corpus, context: Context) -> Iterator[Estimate]:
         from .scoring.masking import masked_bits
-        from .scoring.own_tokens import encode, spans_of, unknown_share
+        from .scoring.own_tokens import encode_text, spans_of, unknown_share
 
         text, model = corpus.split(self.split), self.load(context, "masked")
-        documents = encode(model.subwords.tokenizer, list(text.documents()))
+        documents = encode_text(model.subwords.tokenizer, text)
         window, unknown = self.window_of(model), unknown_share(model.subwords.tokenizer, documents)
         bits = masked_bits(
             model, documents, window, self.masking == "word", self.batch_size, context

@@ -33,13 +33,13 @@ class Seq2Seq(ModelSettings):
         return [TableColumn("unknown_share", "unknown", 3)]
 
     def estimate(self, corpus: Corpus, context: Context) -> Iterator[Estimate]:
-        from .scoring.own_tokens import encode, spans_of, unknown_share
+        from .scoring.own_tokens import encode, encode_text, spans_of, unknown_share
         from .scoring.pairs import pair_bits
 
         text, model = corpus.split(self.split), self.load(context, "seq2seq")
         tokenizer, window = model.subwords.tokenizer, self.window_of(model)
         sources = encode(tokenizer, [source.encode() for source in self._sources(corpus)])
-        targets = encode(tokenizer, list(text.documents()), are_targets=True)
+        targets = encode_text(tokenizer, text, are_targets=True)
         unknown = max(
             unknown_share(tokenizer, targets), unknown_share(tokenizer, sources, "source")
         )

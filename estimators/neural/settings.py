@@ -4,8 +4,10 @@ from dataclasses import KW_ONLY, dataclass, field, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Protocol
 
+from entrolab.corpora import Corpus
 from entrolab.errors import EntrolabError, require_choice, require_flag, require_whole
 from entrolab.estimator import SELECTS_ROWS, SETS_CONTEXT, SPEED_ONLY, Context, Identity
+from entrolab.runtime.digests import digest
 
 from ..hub import locate
 from ..tokenizer_files import BYTES, byte_tokenizer, read_tokenizer
@@ -94,6 +96,15 @@ class ModelSettings:
                 fingerprints[setting] = source.fingerprint
                 locations |= {} if source.commit else {setting: source.path}
         return Identity(name, revision, fingerprints=fingerprints, locations=locations)
+
+    def with_template(self, identity: Identity, corpus: Corpus) -> Identity:
+        """Return the identity with the chat template's digest, if the text is a chat."""
+        if not corpus.split(self.split).is_chat:
+            return identity
+        from .scoring.chats import chat_template
+
+        template = {"chat_template": digest(chat_template(self.subwords()))}
+        return replace(identity, fingerprints={**identity.fingerprints, **template})
 
     def load(
         self, context: Context, family: "Family" = "causal", stand_in: "Subwords | None" = None

@@ -79,13 +79,17 @@ class Transformer(ModelSettings):
                 "endpoint", {**local, "protocol=memory": is_memory, "model in memory": is_loaded}
             )
 
+    @property
+    def reads_chats(self) -> bool:
+        return True
+
     def identify(self, corpus: Corpus) -> Identity:
         if self.endpoint is None:
             identity = self.identity("transformer", revision=1, reference=self.reference)
         else:
             served = {"model": self._server().fingerprint()}
             identity = self.identity_of("transformer", 1, {"tokenizer": self.tokenizer}, served)
-        return replace(identity, shard=Shard(self.shard, self.shards))
+        return replace(self.with_template(identity, corpus), shard=Shard(self.shard, self.shards))
 
     def table_columns(self) -> Sequence[TableColumn]:
         compared = [

@@ -110,7 +110,7 @@ class HeldOut:
             len(bits),
             Spans(self.test, self._ends, bits + side_bits, side_bits),
             order=order,
-            details={"n_unknown": int(unknown.sum()), **details},
+            details={"n_unknown": int(unknown[self.test.is_paid(self._ends)].sum()), **details},
             context_units=float(order - 1),
             train_overlap=self._overlap,
             **more,

@@ -105,28 +105,36 @@ def _flattened(columns: Columns) -> Columns:
     return columns | flat
 
 
-def cells_of(label: str, columns: Columns, column: str) -> tuple[list[bytes], Columns]:
-    """Return the texts, with line ends read as in a plain file, and the other columns."""
+def find_column(label: str, columns: Columns, column: str, setting: str) -> tuple[str, Columns]:
+    """Return the column's own name, and the columns with their nested keys."""
     columns = _flattened(columns)
     if (name := matching_name(column, columns)) is None:
         raise EntrolabError(
-            f"{label} has no column {column}. {_REMEDY}{alternatives(column, columns)}"
+            f"{label} has no column {column}. Set {setting}. {alternatives(column, columns)}"
         )
+    return name, columns
+
+
+def encoded(cell: str) -> bytes:
+    """Return a cell's bytes, with line ends read as in a plain file."""
+    text = cell.removeprefix("\ufeff").replace("\r\n", "\n").replace("\r", "\n")
+    try:
+        return text.encode(errors="surrogateescape")
+    except UnicodeEncodeError:
+        return text.encode("utf-16", "surrogatepass").decode("utf-16", "replace").encode()
+
+
+def cells_of(label: str, columns: Columns, name: str) -> tuple[list[bytes], Columns]:
+    """Return the texts of a column that `find_column` has found, and the other columns."""
     cells = []
     for number, cell in enumerate(columns[name], 1):
         if not isinstance(cell, str | None):
             inner = [other for other in columns if other.startswith(f"{name}.")]
-            advice = f" {_REMEDY}{alternatives(column, inner)}" if inner else ""
+            advice = f" {_REMEDY}{alternatives(name, inner)}" if inner else ""
             raise EntrolabError(
                 f"Row {number} of {label} holds {cell!r:.40} in {name}, not text.{advice}"
             )
-        text = (cell or "").removeprefix("\ufeff").replace("\r\n", "\n").replace("\r", "\n")
-        try:
-            cells.append(text.encode(errors="surrogateescape") if text.strip() else b"")
-        except UnicodeEncodeError:
-            cells.append(
-                text.encode("utf-16", "surrogatepass").decode("utf-16", "replace").encode()
-            )
+        cells.append(encoded(cell) if cell and cell.removeprefix("\ufeff").strip() else b"")
     others = {other: v for other, v in columns.items() if not f"{name}.".startswith(f"{other}.")}
     if 2 * cells.count(b"") > len(cells):
         _require_one_key(label, others, name, [i for i, cell in enumerate(cells) if not cell])

@@ -101,12 +101,15 @@ class ContextMixing:
             context.stoppably(code_all, waits=True)
         edges = zip(text.edges.tolist(), text.edges[1:].tolist(), strict=False)
         ends = np.concatenate([np.minimum(np.arange(a, b, width) + width, b) for a, b in edges])
+        paid = text.is_paid(ends)
         kind: Kind = "held_out" if self.primed else "online"
         return Estimate(
             kind,
             "byte",
             len(text),
             Spans(text, ends, bits),
-            details={"compression_factor": 8 * len(text) / bits.sum()},
+            details={
+                "compression_factor": 8 * np.diff(ends, prepend=0)[paid].sum() / bits[paid].sum()
+            },
             train_overlap=primer_overlap(corpus, self.split, context) if self.primed else None,
         )

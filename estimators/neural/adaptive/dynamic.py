@@ -38,8 +38,12 @@ class Dynamic(ModelSettings):
                 f"Small steps vanish in {self.precision}. Use estimator.dtype=float32."
             )
 
+    @property
+    def reads_chats(self) -> bool:
+        return True
+
     def identify(self, corpus: Corpus) -> Identity:
-        return self.identity("dynamic", revision=1)
+        return self.with_template(self.identity("dynamic", revision=1), corpus)
 
     def estimate(self, corpus: Corpus, context: Context) -> Iterator[Estimate]:
         from ..scoring.scorer import Scorer
@@ -47,7 +51,7 @@ class Dynamic(ModelSettings):
         text, model = corpus.split(self.split), self.load(context)
         window = self.window_of(model)
         scorer = Scorer(self, model, window, stride_of(self.stride, window), context)
-        tokens = model.subwords.encode(text)
+        scorer, tokens = scorer.tokenized(text)
         yield scorer.row(text, tokens, self.bits(scorer, tokens))
 
     def bits(self, scorer: "Scorer", tokens: "Tokens") -> Floats:

@@ -29,7 +29,7 @@ class Mixture(Dynamic):
     """
 
     def identify(self, corpus: Corpus) -> Identity:
-        return self.identity("mixture", revision=1)
+        return self.with_template(self.identity("mixture", revision=1), corpus)
 
     def bits(self, scorer: "Scorer", tokens: "Tokens") -> Floats:
         from .blending import blended_bits

@@ -40,6 +40,7 @@ class LanguageModel:
     """Or else, for each position in the text, other tokens whose probability is wanted too."""
     comparison: "Comparison | None" = None
     """Or else a reference model, whose predictions are compared with this one's."""
+    chat_start_token: int | None = None
 
     @classmethod
     def of(
@@ -108,6 +109,8 @@ class LanguageModel:
 
     @cached_property
     def start_token(self) -> int:
+        if self.chat_start_token is not None:
+            return self.chat_start_token
         config = self.network.config.get_text_config()
         return self.subwords.start_token(self.n_vocabulary, config)
 

@@ -40,6 +40,7 @@ class Server:
     name: str
     subwords: Subwords
     api_key: str | None = field(repr=False)
+    chat_start_token: int | None = None
 
     device_name = "server"
     fast_paths = ()
@@ -53,6 +54,8 @@ class Server:
 
     @cached_property
     def start_token(self) -> int:
+        if self.chat_start_token is not None:
+            return self.chat_start_token
         return self.subwords.start_token(len(self.subwords.names))
 
     def fingerprint(self) -> str:

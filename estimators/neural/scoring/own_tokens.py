@@ -39,6 +39,35 @@ def encode(tokenizer: Any, documents: Sequence[bytes], are_targets: bool = False
     return [_encoded(text, encoding) for text, encoding in zip(texts, found, strict=True)]
 
 
+def encode_text(tokenizer: Any, text: Text, are_targets: bool = False) -> list[Encoded]:
+    """Return each document's tokens. A prompt is tokenized apart, so that no token straddles."""
+    if text.prompt_ends is None:
+        return encode(tokenizer, list(text.documents()), are_targets)
+    cuts = zip(text.documents(), (text.prompt_ends - text.edges[:-1]).tolist(), strict=True)
+    halves = [half for document, cut in cuts for half in (document[:cut], document[cut:])]
+    found = encode(tokenizer, halves, are_targets)
+    return list(map(_after_prompt, found[::2], found[1::2], map(len, halves[::2])))
+
+
+def _after_prompt(prompt: Encoded, own: Encoded, n_bytes: int) -> Encoded:
+    def inserted(values: Ints, given: Ints) -> Ints:
+        return np.insert(values, own.first, given[prompt.first : prompt.stop])
+
+    given_ends = prompt.ends.copy()
+    given_ends[prompt.stop - 1 :] = n_bytes
+    words = np.where(own.words < 0, -1, own.words + len(prompt.words))
+    ends = np.maximum(own.ends, 1) + n_bytes
+    ends[: own.first] = 1
+    stop = own.stop + prompt.stop - prompt.first
+    return Encoded(
+        inserted(own.ids, prompt.ids),
+        own.first,
+        stop,
+        inserted(words, prompt.words),
+        inserted(ends, given_ends),
+    )
+
+
 def _encoded(text: str, encoding: Any) -> Encoded:
     words = np.array([-1 if word is None else word for word in encoding.word_ids], np.int64)
     own = np.flatnonzero(words >= 0)

@@ -7,7 +7,7 @@ from typing import Any, TypeVar
 
 import numpy as np
 
-from entrolab.arrays import Floats, Ints
+from entrolab.arrays import Floats, Ints, Mask
 from entrolab.corpora.text import Text
 from entrolab.errors import EntrolabError
 from entrolab.estimator import Context, Estimate, Spans
@@ -18,11 +18,21 @@ from ..loading.server import Server
 from ..settings import ModelSettings
 from . import windows
 from .batches import score_chains, score_windows
+from .chats import encode_chats
 from .reference import Reference, distances, span_columns
 from .windows import Window
 
 T = TypeVar("T")
 Chains = list[list[Window]]
+
+
+def token_spans(
+    text: Text, tokens: Tokens, bits: Floats, side_bits: Floats, columns: dict[str, Floats]
+) -> Spans:
+    """A chat's text holds none of what is only given, so those tokens have no spans."""
+    kept = tokens.is_paid if text.is_chat else slice(None)
+    further = {name: values[kept] for name, values in columns.items()}
+    return Spans(text, tokens.ends[kept], bits[kept], side_bits[kept], further)
 
 
 @dataclass(frozen=True)
@@ -37,23 +47,38 @@ class Scorer:
     shards: int = 1
     reference: Reference | None = None
 
+    def tokenized(self, text: Text) -> tuple["Scorer", Tokens]:
+        """Return a scorer with the right start token for this text, and the text's tokens."""
+        if not text.is_chat:
+            return self, self.model.subwords.encode(text)
+        tokens, first = encode_chats(self.model.subwords, text, self.model.start_token)
+        return replace(self, model=replace(self.model, chat_start_token=first)), tokens
+
     def code_length(self, text: Text) -> Estimate:
-        tokens = self.model.subwords.encode(text)
-        return self.row(text, tokens, self.score(tokens.ids, self.all_chains(tokens)))
+        scorer, tokens = self.tokenized(text)
+        chains = scorer.all_chains(tokens)
+        if self.protocol != "memory":  # Each window stands alone, so those of prompts can go.
+            chains = [
+                [w for w in chain if tokens.is_paid[w.first : w.end].any()] for chain in chains
+            ]
+        return scorer.row(text, tokens, scorer.score(tokens.ids, chains))
 
     def row(self, text: Text, tokens: Tokens, scores: Floats) -> Estimate:
+        scores[~tokens.is_paid] = np.nan
         bits = self._own_bits(scores)
-        own = ~np.isnan(bits) if self.shards > 1 else np.ones(len(bits), np.bool_)
+        own = ~np.isnan(bits) if self.shards > 1 else tokens.is_paid
         side_bits = tokens.side_bits * own
         columns = span_columns(scores) if self.reference else {}
-        spans = Spans(text, tokens.ends, np.where(own, bits + side_bits, 0.0), side_bits, columns)
+        spans = token_spans(text, tokens, np.where(own, bits + side_bits, 0.0), side_bits, columns)
         plan = [window for chain in self.all_chains(tokens) for window in chain]
         start_token = self.model.subwords.name(self.model.start_token)
-        described = self._described(plan, scores, start_token=start_token)
+        described = self._described(plan, scores, tokens.is_paid, start_token=start_token)
         return Estimate("pretrained", "subword", int(own.sum()), spans, **described)
 
     def emulated(self, text: Text) -> Estimate:
         """These tools take the tokenizer's output as it comes, with any special tokens it adds."""
+        if text.is_chat or text.prompt_ends is not None:
+            raise EntrolabError(f"protocol={self.protocol} knows no prompts. Use protocol=strided.")
         documents = [document.decode(errors="replace") for document in text.documents()]
         tokenizer, protocol = self.model.subwords.tokenizer, self.protocol
         options = {"verbose": False, "split_special_tokens": protocol == "llama_cpp"}
@@ -75,7 +100,7 @@ class Scorer:
         bits = self._own_bits(scores)
         total = sum((float(bits[w.first : w.end].mean()) * weigh(w) for w in own), 0.0)
         n_units = sum(map(weigh, own))
-        described = self._described(plan, scores)
+        described = self._described(plan, scores, np.ones(len(ids), np.bool_))
         described["is_partial"] = protocol == "llama_cpp"
         return Estimate("emulated", "subword", n_units, None, total, **described)
 
@@ -114,7 +139,9 @@ class Scorer:
         shard, shards = self.shard, self.shards
         return work[len(work) * shard // shards : len(work) * (shard + 1) // shards]
 
-    def _described(self, plan: list[Window], scores: Floats, **details: Any) -> dict[str, Any]:
+    def _described(
+        self, plan: list[Window], scores: Floats, is_paid: Mask, **details: Any
+    ) -> dict[str, Any]:
         bits = self._own_bits(scores)
         lengths = np.full(len(bits), -1)
         for w in plan:
@@ -135,5 +162,5 @@ class Scorer:
             "model": str(self.settings.model),
             "details": details,
             "by_context": np.column_stack(sums),
-            "context_units": float(lengths[lengths >= 0].mean()),
+            "context_units": float(lengths[(lengths >= 0) & is_paid].mean()),
         }

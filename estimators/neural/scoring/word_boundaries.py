@@ -15,14 +15,15 @@ import numpy as np
 import torch
 
 from entrolab.corpora.text import Text
-from entrolab.estimator import Estimate, Spans
+from entrolab.estimator import Estimate
 
-from .scorer import Scorer
+from .scorer import Scorer, token_spans
 from .windows import Window
 
 
 def corrected(scorer: Scorer, text: Text) -> Estimate:
     """Return token spans in which each word's last token pays for the boundary after it."""
+    scorer, tokens = scorer.tokenized(text)
     model, subwords = scorer.local_model, scorer.model.subwords
     opens = np.array([spelling[:1].isspace() for spelling in subwords.spellings[:-1]])
     closes = np.array([spelling[-1:].isspace() for spelling in subwords.spellings[:-1]])
@@ -30,7 +31,6 @@ def corrected(scorer: Scorer, text: Text) -> Estimate:
     classes = torch.from_numpy(np.stack([opens | ends_text, ~opens])).to(model.device)
 
     # One more position after each document tells how likely its last word is to end there.
-    tokens = subwords.encode(text)
     ids = np.insert(tokens.ids, tokens.edges[1:], model.start_token)
     edges = tokens.edges + np.arange(len(tokens.edges))
     chains = []
@@ -49,5 +49,7 @@ def corrected(scorer: Scorer, text: Text) -> Estimate:
     bits = bits - moved + np.roll(moved, -1)
     bits[firsts] -= np.where(opens[ids[firsts]], boundary_bits[firsts], unspaced_bits[firsts])
     bits = np.maximum(np.delete(bits, extras), 0) + tokens.side_bits
-    spans = Spans(text, tokens.ends, bits, tokens.side_bits)
-    return Estimate("pretrained", "subword", len(bits), spans, model=str(scorer.settings.model))
+    spans = token_spans(text, tokens, bits, tokens.side_bits, {})
+    return Estimate(
+        "pretrained", "subword", len(spans.ends), spans, model=str(scorer.settings.model)
+    )

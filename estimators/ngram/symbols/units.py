@@ -8,7 +8,7 @@ from itertools import pairwise
 import numpy as np
 
 from entrolab.arrays import Ints, Mask
-from entrolab.corpora.text import Text
+from entrolab.corpora.text import Text, is_space
 from entrolab.estimator import Context
 
 from ...compiled import even_ranges, kernel
@@ -147,6 +147,9 @@ def _chunks(
         for _, offset in even_ranges(len(text), n_chunks):
             if offset > cuts[-1]:
                 cuts.append(next_cut(text, offset))
+        if (ends := text.prompt_ends) is not None:  # A prompt's last word ends with it.
+            is_inside_word = ~is_space(text.array[ends - 1]) & ~is_space(text.array[ends])
+            cuts = np.union1d(cuts, ends[is_inside_word]).tolist()
         chunks += [(text, start, end) for start, end in pairwise(cuts)]
     return chunks
 
