@@ -7,15 +7,18 @@ import naive
 import pytest
 import tiny_models
 import torch
+from hypothesis import given
+from hypothesis import strategies as st
 from texts import corpus_of, estimates, prose
 from tiny_models import END
 from torch.utils._python_dispatch import TorchDispatchMode
 
 from entrolab import Context
 from entrolab.estimators import Transformer
-from entrolab.estimators.neural.fast_paths import cpu_kernels, matmul, patches
+from entrolab.estimators.neural.fast_paths import attention, cpu_kernels, matmul, patches
 
 TEXT = prose(12).encode()
+ATTENTIONS = "skip_masked_keys", "onednn_attention"
 FLASH = "_scaled_dot_product_flash_attention_for_cpu"
 
 
@@ -47,7 +50,7 @@ def operations(model, **settings):
 
 def test_gpt2s_fast_paths_do_its_work(tiny_model):
     listed, calls = operations(tiny_model)
-    assert listed == ["linear", "onednn_matmul", "fuse_gelu", "trim_last_layer", "skip_masked_keys"]
+    assert listed == ["linear", "onednn_matmul", "fuse_gelu", "trim_last_layer", *ATTENTIONS]
     assert not {"addmm", "linear", "tanh", "gelu"} & {name for name, _, _ in calls}
     # Two windows of 16, of which the second scores 8. A feed-forward layer is 128 wide.
     inputs = [args[0] for name, args, _ in calls if name == "_linear_pointwise"]
@@ -56,10 +59,35 @@ def test_gpt2s_fast_paths_do_its_work(tiny_model):
 
 def test_cached_keys_are_attended_to_without_a_mask(tmp_path):
     listed, calls = operations(tiny_models.save(tmp_path, "llama"), protocol="memory", stride=8)
-    assert listed == ["linear", "onednn_matmul", "trim_last_layer", "skip_masked_keys"]
-    attentions = [(args[1].shape[2], kwargs) for name, args, kwargs in calls if name == FLASH]
-    assert [n_keys for n_keys, _ in attentions[-4:]] == [8] * 4
-    assert not any("attn_mask" in kwargs for _, kwargs in attentions[-4:])
+    assert listed == ["linear", "onednn_matmul", "trim_last_layer", *ATTENTIONS]
+    attentions = [(name, args[1].shape[2]) for name, args, _ in calls if "attention" in name]
+    # Two layers of a window of 16 by torch's own, then of 8 cached keys and 8 new ones apart.
+    assert attentions == [("scaled_dot_product_attention", 16)] * 2 + [(FLASH, 8)] * 4
+
+
+@pytest.mark.parametrize("architecture", ["gpt2", "llama", "gemma2"])
+def test_long_windows_are_attended_to_in_blocks(tmp_path, monkeypatch, architecture):
+    monkeypatch.setattr(patches, "MIN_BLOCKED_QUERIES", 16)
+    monkeypatch.setattr(attention, "BLOCK_COLUMNS", 9)
+    model = tiny_models.save(tmp_path, architecture)
+    expected = naive.transformer_bits(tiny_models.load(model), TEXT, END, 16, 8)
+    assert scored(model).spans.bits == pytest.approx(expected, abs=1e-4)
+    n_by_torch = [name for name, _, _ in operations(model)[1]].count("scaled_dot_product_attention")
+    assert n_by_torch == 2 * (architecture == "gemma2")  # Its first layer's window slides.
+
+
+@given(*(st.integers(1, most) for most in (2, 3, 3, 400)), st.integers(0, 20), st.floats(0.1, 9))
+def test_blocked_attention_equals_torch_in_float64(n_rows, n_groups, group, n_new, n_old, scale):
+    torch.manual_seed(0)
+    query = torch.randn(n_rows, n_groups * group, n_new, 8)
+    key, value = (torch.randn(n_rows, n_groups, n_old + n_new, width) for width in (8, 12))
+    mask = torch.ones(n_new, n_old + n_new, dtype=torch.bool).tril(n_old)
+    expected = torch.nn.functional.scaled_dot_product_attention(
+        query.double(), key.double(), value.double(), mask, scale=scale, enable_gqa=True
+    )
+    with torch.no_grad():
+        found = attention.in_blocks(query, key, value, scale)
+    torch.testing.assert_close(found.double(), expected.transpose(1, 2), rtol=1e-4, atol=1e-4)
 
 
 def test_a_fast_path_that_does_not_run_is_not_listed(tiny_model, monkeypatch):
@@ -76,6 +104,7 @@ def test_a_fast_path_that_does_not_run_is_not_listed(tiny_model, monkeypatch):
         ("onednn_matmul", patches, "fast_linear", lambda rows, weights, _: 2 * rows @ weights.T),
         ("skip_masked_keys", torch.Tensor, "lerp_", lambda old, *_: old),
         ("skip_masked_keys", torch.ops.aten, FLASH, None),
+        ("onednn_attention", cpu_kernels, "causal_exponentials", lambda _, __, sums: sums.fill(1)),
     ],
 )
 def test_a_fast_path_that_changes_the_answer_or_fails_is_undone(

@@ -112,17 +112,19 @@ class ModelSettings:
         """Return the model. `stand_in` is the tokenizer to use if it has none."""
         from .loading.in_memory import prepared
         from .loading.model import LanguageModel, byte_subwords
-        from .loading.pretrained import read_network
+        from .loading.pretrained import read_network, require_model
 
         def read() -> LanguageModel:
             with context.progress(f"Loading {self.model}", None):
                 if isinstance(self.model, LoadedModel):
                     network = prepared(self.model, self.dtype, self.device)
+                    subwords = self.subwords(stand_in or byte_subwords(network))
                 else:
                     source = locate(self.model, self.model_revision)
                     options = self.trust_remote_code, self.device, self.device_map
+                    require_model(source)
+                    subwords = self.subwords(stand_in)  # Before the weights, which take long.
                     network = read_network(source, family, self.dtype or "float32", *options)
-                subwords = self.subwords(stand_in or byte_subwords(network))
                 return LanguageModel.of(network, subwords, family, self.window)
 
         return context.keep("model", (self.loading_key, family), read)

@@ -1,4 +1,8 @@
-"""Fused CPU kernels for operations that take torch several passes over memory."""
+"""Fused CPU kernels for operations that take torch several passes over memory.
+
+Rows are taken by index. numba does not know that those of a `for` loop are contiguous, and would
+gather each vector element by element.
+"""
 
 from typing import Any
 
@@ -35,11 +39,13 @@ def gelu_in_place(values: Float32s) -> None:
 def add_exponentials(logits: Float32s, peaks: Float32s, sums: Float32s) -> None:
     """Add a slice of logits to an online softmax, kept for each column as Σ e^(logit − peak)."""
     higher = peaks.copy()
-    for row in logits:
+    for k in range(len(logits)):
+        row = logits[k]
         for i in range(len(row)):
             higher[i] = row[i] if row[i] > higher[i] else higher[i]
     added = np.zeros(len(sums), F32)
-    for row in logits:
+    for k in range(len(logits)):
+        row = logits[k]
         for i in range(len(row)):
             added[i] += _exp(row[i] - higher[i]) + (row[i] - row[i])  # Keeps a NaN a NaN.
     for i in range(len(sums)):
@@ -69,3 +75,29 @@ def add_divergence(
             reference_tops[i] = token if other[i] == reference_peaks[i] else reference_tops[i]
     for i in range(len(gaps)):
         gaps[i] += added[i]
+
+
+@vector_kernel
+def causal_exponentials(scores: Float32s, positions: NDArray[np.int32], sums: Float32s) -> None:
+    """Replace scores by e^(score − peak), or 0 for later keys, and sum each column.
+
+    There is a row for each key, and a column for each query, which stands at its position.
+    """
+    peaks, totals = np.full(len(sums), F32(-3e38)), np.zeros(len(sums), F32)
+    for key in range(positions.min(), len(scores)):
+        row = scores[key]
+        for i in range(len(row)):
+            row[i] = row[i] if key <= positions[i] else F32(-3e38)
+    for key in range(len(scores)):
+        row = scores[key]
+        for i in range(len(row)):
+            peaks[i] = row[i] if row[i] > peaks[i] else peaks[i]
+    for key in range(len(scores)):
+        row = scores[key]
+        for i in range(len(row)):
+            gap = row[i] - peaks[i]
+            # Smaller weights count for nothing, and as denormals would slow the next product.
+            weight = _exp(max(gap, F32(-60))) * F32(gap > F32(-60)) + (gap - gap)
+            row[i] = weight
+            totals[i] += weight
+    sums[:] = totals

@@ -12,6 +12,7 @@ from torch import Tensor
 from transformers import AttentionInterface, AttentionMaskInterface
 from transformers.pytorch_utils import Conv1D
 
+from . import attention
 from .matmul import fast_linear, is_cpu_float32, takes_onednn
 
 Undo = Callable[[], None]
@@ -20,32 +21,41 @@ UNSUITABLE = (AttributeError, IndexError, KeyError, RuntimeError, TypeError, Val
 """What an architecture may raise when it is not built as a fast path assumes."""
 TOLERANCE = 1e-4
 """Relative. In half precision too, where the model's own rounding is being measured."""
+MIN_BLOCKED_QUERIES = 256
 
 _TANH_GELUS = ("NewGELUActivation", "FastGELUActivation", "GELUTanh", "PytorchGELUTanh")
 _scored: ContextVar[Tensor | None] = ContextVar("scored", default=None)
-_awaited: ContextVar[object] = ContextVar("awaited", default=None)
-"""The fast path that is being probed, until it has run."""
+_probed: ContextVar[object] = ContextVar("probed", default=None)
+_has_run: ContextVar[bool] = ContextVar("has_run", default=False)
 
 
 def apply_fast_paths(network: Any, probe_losses: Callable[[], Tensor]) -> list[str]:
     """Keep each fast path that runs on the probe and leaves its losses alone. Return the names."""
     expected, kept = probe_losses(), []
-    for fast_path in (onednn_matmul, fuse_gelu, trim_last_layer, skip_masked_keys):
+    for fast_path in (
+        onednn_matmul,
+        fuse_gelu,
+        trim_last_layer,
+        skip_masked_keys,
+        onednn_attention,
+    ):
         with suppress(*UNSUITABLE):
             undo, agrees = fast_path(network), False
-            _awaited.set(fast_path)
+            _probed.set(fast_path)
+            _has_run.set(False)
             with suppress(*UNSUITABLE):
                 agrees = bool((probe_losses() - expected).norm() <= TOLERANCE * expected.norm())
-            if agrees and _awaited.get() is None:
+            if agrees and _has_run.get():
                 kept.append(fast_path.__name__)
             else:
                 undo()
+    _probed.set(None)
     return kept
 
 
 def _note_run(fast_path: object) -> None:
-    if _awaited.get() is fast_path:
-        _awaited.set(None)
+    if _probed.get() is fast_path:
+        _has_run.set(True)
 
 
 def _replace(modules: Iterable[Any], method: str, function: Callable[..., Tensor]) -> Undo:
@@ -127,30 +137,52 @@ def trim_last_layer(network: Any) -> Undo:
     return _replace([last], method, trimmed)
 
 
-def _attend_in_two_parts(
-    module: Any, query: Tensor, key: Tensor, value: Tensor, mask: Tensor | None, **options: Any
-) -> tuple[Tensor, None]:
-    n_cached = key.shape[2] - query.shape[2]
-    # The weights of the two parts carry no gradient. The last test is for a sliding window.
-    if query.requires_grad or mask is None or not n_cached or not mask[..., -1, :].all():
-        return AttentionInterface()["sdpa"](module, query, key, value, mask, **options)
-    _note_run(skip_masked_keys)
-    flash = partial(torch.ops.aten._scaled_dot_product_flash_attention_for_cpu, query)
-    scale = options.get("scaling")
-    old, old_weight = flash(key[:, :, :n_cached], value[:, :, :n_cached], scale=scale)
-    new, new_weight = flash(
-        key[:, :, n_cached:], value[:, :, n_cached:], is_causal=True, scale=scale
-    )
-    share = (new_weight - old_weight).sigmoid_()[..., None].to(old.dtype)
-    return old.lerp_(new, share).transpose(1, 2).contiguous(), None
-
-
 def skip_masked_keys(network: Any) -> Undo:
     """With a cache, torch applies a mask to every key. Only the new tokens' own keys need one."""
+
+    def suits(query: Tensor, key: Tensor) -> bool:
+        return query.is_cpu and key.shape[2] > query.shape[2] > 1
+
+    return _replace_attention(network, skip_masked_keys, suits, attention.in_two_parts)
+
+
+def onednn_attention(network: Any) -> Undo:
+    """torch's own takes its products from MKL. It is the better on short rows or many threads."""
+
+    def suits(query: Tensor, _: Tensor) -> bool:
+        is_worthwhile = query.shape[2] >= MIN_BLOCKED_QUERIES and torch.get_num_threads() == 1
+        return takes_onednn(query) and (is_worthwhile or _probed.get() is onednn_attention)
+
+    return _replace_attention(network, onednn_attention, suits, attention.in_blocks)
+
+
+def _replace_attention(
+    network: Any,
+    fast_path: Callable[[Any], Undo],
+    suits: Callable[[Tensor, Tensor], bool],
+    faster: Callable[[Tensor, Tensor, Tensor, float], Tensor],
+) -> Undo:
+    """Take `faster` wherever it suits and attention is plainly causal."""
     config = network.config.get_text_config()
-    if config._attn_implementation != "sdpa" or network.config.is_encoder_decoder:
+    before = str(config._attn_implementation)
+    if not before.startswith("sdpa") or network.config.is_encoder_decoder:
         return lambda: None
-    AttentionInterface.register("sdpa_in_two_parts", _attend_in_two_parts)
-    AttentionMaskInterface.register("sdpa_in_two_parts", AttentionMaskInterface()["sdpa"])
-    config._attn_implementation = "sdpa_in_two_parts"
-    return lambda: setattr(config, "_attn_implementation", "sdpa")
+    slower = AttentionInterface()[before]
+
+    def attend(
+        module: Any, query: Tensor, key: Tensor, value: Tensor, mask: Tensor | None, **options: Any
+    ) -> tuple[Tensor, None]:
+        # Neither way has a gradient. A last query that misses some keys shows a sliding window.
+        is_plain = getattr(module, "is_causal", False) and not (
+            query.requires_grad or options.get("dropout")
+        )
+        if not (is_plain and suits(query, key) and (mask is None or mask[..., -1, :].all())):
+            return slower(module, query, key, value, mask, **options)
+        _note_run(fast_path)
+        return faster(query, key, value, options.get("scaling") or query.shape[-1] ** -0.5), None
+
+    name = f"{before}_{fast_path.__name__}"
+    AttentionInterface.register(name, attend)
+    AttentionMaskInterface.register(name, AttentionMaskInterface()["sdpa"])
+    config._attn_implementation = name
+    return lambda: setattr(config, "_attn_implementation", before)

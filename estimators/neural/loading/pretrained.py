@@ -31,6 +31,18 @@ _CLASSES = {
 }
 
 
+def require_model(source: Source) -> None:
+    source = source.base or source
+    if source.path.is_dir() and not (source.path / "config.json").exists():
+        files = ", ".join(sorted(file.name for file in source.path.glob("*.gguf"))[:3])
+        remedy = f" Name one of its GGUF files, such as {files}." if files else ""
+        raise EntrolabError(f"{source.name} holds no model: it has no config.json.{remedy}")
+    if source.path.is_file() and not source.is_gguf:
+        raise EntrolabError(
+            f"{source.name} is no GGUF file. Give a model's folder, not a file in it."
+        )
+
+
 def read_network(
     source: Source,
     family: Family,
@@ -43,14 +55,6 @@ def read_network(
     if source.base:
         return _with_adapter(
             read_network(source.base, family, dtype, remote_code, device, device_map), source
-        )
-    if source.path.is_dir() and not (source.path / "config.json").exists():
-        files = ", ".join(sorted(file.name for file in source.path.glob("*.gguf"))[:3])
-        remedy = f" Name one of its GGUF files, such as {files}." if files else ""
-        raise EntrolabError(f"{source.name} holds no model: it has no config.json.{remedy}")
-    if source.path.is_file() and not source.is_gguf:
-        raise EntrolabError(
-            f"{source.name} is no GGUF file. Give a model's folder, not a file in it."
         )
     place = None if device_map else choose_device(device)
     with loading(source.name):
