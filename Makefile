@@ -1,10 +1,11 @@
 PYTHON ?= python3
 TEXT ?= enwik8
 OTHER ?= pydocs
+DEVICE ?= cuda
 BIN := .venv/bin
 INSTALL := $(BIN)/pip install --quiet --constraint constraints.txt
 
-.PHONY: demo test bench
+.PHONY: demo test bench gpu-check
 
 demo: .venv/.demo
 	$(BIN)/entrolab experiment=quickstart
@@ -30,6 +31,11 @@ $(BIN)/python:
 bench: .venv-bench/.installed
 	programs=$$(.ci/build-kenlm) && PATH="$$programs:$$PATH" \
 		.venv-bench/bin/python benchmarks/run.py --text "$(TEXT)" --other "$(OTHER)" $(CASES)
+
+# Once that environment is installed, this needs no network.
+gpu-check: .venv-bench/.installed
+	HF_HUB_OFFLINE=1 ENTROLAB_TEST_DEVICE=$(DEVICE) .venv-bench/bin/pytest tests/test_gpu.py
+	.venv-bench/bin/python benchmarks/gpu.py --device $(DEVICE)
 
 .venv-bench/.installed: pyproject.toml constraints.txt
 	$(PYTHON) -m venv .venv-bench

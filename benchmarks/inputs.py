@@ -18,8 +18,8 @@ def _whole_lines(data, start, end):
 
 
 class Inputs:
-    def __init__(self, folder, large_text, other_text):
-        self.other_source = other_text
+    def __init__(self, folder, large_text, other_text, gguf_folder):
+        self.other_source, self.gguf_folder = other_text, Path(gguf_folder)
         self.folder, self.source = Path(folder), large_text
         self.large = cache(self._large)
 
@@ -100,6 +100,9 @@ class Inputs:
             ).encode()
 
         return self.file(f"prose-{model.replace('/', '-')}-{n_tokens}", make)
+
+    def gguf(self, quantisation):
+        return str(self.gguf_folder / f"SmolLM2-135M-{quantisation}.gguf")
 
     def sentences(self, n):
         def make():

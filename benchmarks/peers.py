@@ -7,6 +7,7 @@ import re
 import subprocess
 import tempfile
 from contextlib import redirect_stderr
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -84,12 +85,18 @@ def lmplz(watch: Stopwatch, train, test, orders):
     return [-log10.mean() * math.log2(10) for log10 in logs]
 
 
-def guide_loop(watch: Stopwatch, model, path, window, stride):
+def _best_device():
+    import torch
+
+    return "cuda" if torch.cuda.is_available() else "cpu"
+
+
+def guide_loop(watch: Stopwatch, model, path, window, stride, device=None):
     """The method of the transformers guide: whole windows, with labels masking the overlap."""
     import torch
     from transformers import AutoModelForCausalLM, AutoTokenizer
 
-    device = "cuda" if torch.cuda.is_available() else "cpu"
+    device = device or _best_device()
     tokenizer = AutoTokenizer.from_pretrained(model)
     network = AutoModelForCausalLM.from_pretrained(model, dtype=torch.float32).to(device)
     with torch.no_grad():
@@ -107,13 +114,12 @@ def guide_loop(watch: Stopwatch, model, path, window, stride):
                     return [nats / math.log(2)]
 
 
-def harness(watch: Stopwatch, model, path):
-    import torch
+def harness(watch: Stopwatch, model, path, device=None):
     from lm_eval.api.instance import Instance
     from lm_eval.models.huggingface import HFLM
 
     logging.disable(logging.WARNING)
-    scorer = HFLM(model, dtype="float32", device="cuda" if torch.cuda.is_available() else "cpu")
+    scorer = HFLM(model, dtype="float32", device=device or _best_device())
 
     def bits(text):
         request = Instance("loglikelihood_rolling", {}, (text,), 0)
@@ -137,7 +143,7 @@ def lmppl(watch: Stopwatch, model, path):
     # Its constructor probes the internet and passes options that transformers 5 has dropped.
     scorer = LM.__new__(LM)
     scorer.tokenizer = tokenizer = AutoTokenizer.from_pretrained(model, pad_token="<<PAD>>")
-    scorer.device = "cuda" if torch.cuda.is_available() else "cpu"
+    scorer.device = _best_device()
     scorer.model = AutoModelForCausalLM.from_pretrained(model).to(scorer.device)
     scorer.model.resize_token_embeddings(len(tokenizer))
     scorer.pad_token_initialized, scorer.max_length = True, None
@@ -150,11 +156,11 @@ def lmppl(watch: Stopwatch, model, path):
     return [sum(n * math.log2(p) for n, p in zip(lengths, found, strict=True))]
 
 
-def minicons_masked(watch: Stopwatch, model, path):
+def minicons_masked(watch: Stopwatch, model, path, device=None):
     """A sentence at a time, which is its fastest: a batch is padded."""
     from minicons.scorer import MaskedLMScorer
 
-    scorer = MaskedLMScorer(model)
+    scorer = MaskedLMScorer(model, device or _best_device())
     scorer.tokenizer.batch_encode_plus = scorer.tokenizer  # transformers 5 has dropped this name.
 
     def bits(line):
@@ -165,12 +171,13 @@ def minicons_masked(watch: Stopwatch, model, path):
         return [sum(map(bits, Path(path).read_text().splitlines()))]
 
 
-def minicons_seq2seq(watch: Stopwatch, model, path):
+def minicons_seq2seq(watch: Stopwatch, model, path, device=None):
     """Each line given the one before. It adds no end markers, so they are given as text."""
     from minicons.scorer import Seq2SeqScorer
     from transformers import AutoModelForSeq2SeqLM
 
-    scorer = Seq2SeqScorer(AutoModelForSeq2SeqLM.from_pretrained(model), tokenizer=model)
+    network = AutoModelForSeq2SeqLM.from_pretrained(model)
+    scorer = Seq2SeqScorer(network, device or _best_device(), tokenizer=model)
 
     def bits(lines):
         found = scorer.conditional_score(
@@ -182,6 +189,19 @@ def minicons_seq2seq(watch: Stopwatch, model, path):
     lines = [f"{line}</s>" for line in Path(path).read_text().splitlines()]
     with watch:
         return [sum(bits(lines[i : i + 9]) for i in range(0, len(lines) - 1, 8))]
+
+
+def llama_perplexity(watch: Stopwatch, base, models, path, window):
+    """KL in bits. One run saves the base's logits, and one for each model reads them."""
+    from entrolab.runtime.machine import available_cores
+
+    with tempfile.TemporaryDirectory() as folder, watch:
+        logits = "--kl-divergence-base", Path(folder, "logits")
+        command = "llama-perplexity", "-c", str(window), "-t", str(available_cores()), *logits
+        run = partial(subprocess.run, check=True, capture_output=True, text=True, errors="replace")
+        run([*command, "-m", base, "-f", path])
+        outputs = [run([*command, "-m", model, "--kl-divergence"]).stdout for model in models]
+    return [float(re.search(r"Mean +KLD: +(\S+)", out)[1]) / math.log(2) for out in outputs]
 
 
 def zpaq(watch: Stopwatch, path):

@@ -8,7 +8,7 @@ from pathlib import Path
 from timing import Stopwatch
 
 
-def command(watch: Stopwatch, words, runs=1):
+def command(watch: Stopwatch, words, runs=1, column="bits_per_unit"):
     """The whole command. Of several runs the last is timed, so it finds the others' records."""
     with tempfile.TemporaryDirectory() as folder:
         line = [Path(sys.executable).with_name("entrolab"), *words, f"results_dir={folder}"]
@@ -18,7 +18,7 @@ def command(watch: Stopwatch, words, runs=1):
         watch.note_memory()
         import entrolab
 
-        return entrolab.load_results(folder).fillna({"order": 1}).query("order > 0").bits_per_unit
+        return entrolab.load_results(folder).fillna({"order": 1}).query("order > 0")[column]
 
 
 def shannon(watch: Stopwatch, path, max_order):

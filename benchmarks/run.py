@@ -2,10 +2,12 @@
 
 import argparse
 import math
+import shutil
 import sys
 import tempfile
 from dataclasses import dataclass
 from functools import partial
+from pathlib import Path
 
 import peers
 import product
@@ -114,6 +116,21 @@ def counts(path):
     return Case(command("corpus=counts", *settings), partial(peers.pandas_counts, path=path))
 
 
+def quantised(texts):
+    base, *models = map(texts.gguf, ("F32", "Q8_0", "Q5_K_M", "Q4_K_M"))
+    path, window = texts.prose(SMOLLM2, 50_000), 2048
+    settings = (
+        f"model={','.join(models)}",
+        f"reference={base}",
+        f"window={window}",
+        "protocol=llama_cpp",
+    )
+    words = "-m", "corpus=file", f"corpus.path={path}", "estimator=transformer"
+    ours = command(*words, *(f"estimator.{setting}" for setting in settings))
+    peer = partial(peers.llama_perplexity, base=base, models=models, path=path, window=window)
+    return Case(partial(ours, column="kl_bits_per_token"), peer, 1e-2)
+
+
 ALL_SKIPS = "-m", "estimator=shannon,kneser_ney", "alphabet=raw,shannon27"
 CASES = {
     "f8": lambda t: f_8(t.english(100), "utf-8-sig"),
@@ -129,6 +146,7 @@ CASES = {
     "masked": lambda t: pseudo("Masked", peers.minicons_masked, BERT, t.sentences(24)),
     "seq2seq": lambda t: pseudo("Seq2Seq", peers.minicons_seq2seq, T5, t.sentences(500)),
     "frozen-mixture": frozen_mixture,
+    "gguf-kl": quantised,
     "context-mixing": lambda t: context_mixing(t.lines(90, 98)),
     "context-mixing-other": lambda t: context_mixing(t.other()),
     "counts": lambda t: counts(t.google_shard()),
@@ -166,6 +184,7 @@ def main():
     parser.add_argument("cases", nargs="*", help=f"all by default, of: {', '.join(CASES)}")
     parser.add_argument("--text", default="enwik8", help="100 MB of English: a file or a corpus")
     parser.add_argument("--other", default="pydocs", help="any further text, such as Chinese")
+    parser.add_argument("--gguf", default="gguf", help="the files of the study quantisation")
     options = parser.parse_args()
     if unknown := set(options.cases) - CASES.keys():
         parser.error(f"no such case: {', '.join(unknown)}")
@@ -174,8 +193,13 @@ def main():
     print(f"CPU matrix products: {peak_rate / 1e9:.0f} GFLOP/s", flush=True)
     all_agree = True
     with tempfile.TemporaryDirectory() as folder:
-        texts = Inputs(folder, options.text, options.other)
-        for name in options.cases or CASES:
+        texts = Inputs(folder, options.text, options.other, options.gguf)
+        has_gguf = Path(options.gguf).is_dir() and shutil.which("llama-perplexity")
+        if not (options.cases or has_gguf):
+            print(
+                "gguf-kl is left out: it needs llama.cpp and the files of the study quantisation."
+            )
+        for name in options.cases or [name for name in CASES if name != "gguf-kl" or has_gguf]:
             case = CASES[name](texts)
             ours = median_run(case.ours)
             line = f"{name:23} entrolab {describe(ours)}"

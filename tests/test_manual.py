@@ -37,6 +37,11 @@ def stand_ins(tmp_path_factory):
     folder = tmp_path_factory.mktemp("manual")
     for name in ("openai-community/gpt2", "distilbert/distilgpt2"):
         tiny_models.save(folder / name, "gpt2", max_position_embeddings=1024)
+    tokenizer = tiny_models.byte_tokenizer()
+    tokenizer.chat_template = "{% for m in messages %}{{ m.content }}</s>{% endfor %}"
+    for name in ("HuggingFaceTB/SmolLM2-135M-Instruct", "checkpoint-500"):
+        tiny_models.save(folder / name, "llama", tokenizer)
+    tiny_models.save_quantisations(folder)
     for name, kind in (("google-bert/bert-base-cased", "bert"), ("google-t5/t5-small", "t5")):
         for part in tiny_models.of_words(kind):
             part.save_pretrained(folder / name)
@@ -51,6 +56,7 @@ def stand_ins(tmp_path_factory):
     }
     files |= {"my_data_set/train.jsonl": rows, "pairs.csv": "source,text\na,b c\n"}
     files |= {"trials.csv": "rank,bet\n1,0.5\n2,0.1\n", "words.tsv": "the\t5\na\t2\n"}
+    files["chats.jsonl"] = '{"messages": [{"role": "assistant", "content": "a"}]}'
     for name, content in files.items():
         (folder / name).parent.mkdir(exist_ok=True)
         (folder / name).write_text(content)
@@ -78,8 +84,9 @@ def test_the_examples_run(page, run, stand_ins, monkeypatch, tmp_path):
     for example in examples(page):
         if isinstance(example, str):
             exec(example, names)
-        else:  # A cluster's jobs are only composed.
-            status, out, err = run(*example, *["--cfg"] * ("submitit_slurm" in str(example)))
+        else:  # A cluster's jobs and a server's are only composed.
+            is_remote = "submitit_slurm" in str(example) or "endpoint=" in str(example)
+            status, out, err = run(*example, *["--cfg"] * is_remote)
             assert status == 0, (example, out, err)
 
 

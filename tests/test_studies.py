@@ -24,6 +24,8 @@ def test_every_study_ends_in_its_table_and_plot(run, study, monkeypatch):
     """On stand-ins. A folder with a model's name is taken for that model."""
     for name in ("openai-community/gpt2", "distilbert/distilgpt2"):
         tiny_models.save(name, "gpt2", max_position_embeddings=1024)
+    if study == "quantisation":
+        tiny_models.save_quantisations(Path())
     monkeypatch.setitem(recipe.PRESETS, "cpu", replace(recipe.PRESETS["cpu"], layers=1, tokens=1))
     words = ["corpus=file"]
     for seed, split in enumerate(("train", "valid", "test")):

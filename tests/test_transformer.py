@@ -187,16 +187,6 @@ def test_hf_guide_equals_the_librarys_own_loss(tiny_model, length, stride):
     assert found.perplexity == pytest.approx(math.exp(sum(losses) / sum(weights)), rel=1e-5)
 
 
-@pytest.mark.gpu
-@pytest.mark.parametrize("architecture", ["gpt2", "gemma2"])
-def test_a_gpu_gives_the_cpus_result(tmp_path, architecture):
-    if not (torch.cuda.is_available() or torch.backends.mps.is_available()):
-        pytest.skip("needs a GPU")
-    model, text = tiny_models.save(tmp_path, architecture), prose(200)
-    assert row(text, model).device != "cpu"
-    assert span_bits(text, model) == pytest.approx(span_bits(text, model, device="cpu"), abs=1e-3)
-
-
 # Computed with a plain loop over each model's forward pass, apart from this project.
 @pytest.mark.parametrize(
     ("model", "n_tokens", "long_context", "short_context"),

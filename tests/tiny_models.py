@@ -15,6 +15,7 @@ ARCHITECTURES = {
     "gemma2": {**WIDE, "head_dim": 8, "final_logit_softcapping": 3.0, "sliding_window": 6},
     "cohere": {**WIDE, "logit_scale": 0.25},
     "granite": {**WIDE, "logits_scaling": 4.0},
+    "mistral": {**WIDE, "sliding_window": 6},
     "phi": WIDE,
     "phi3": WIDE,
     "opt": {"ffn_dim": 64, "word_embed_proj_dim": 16},
@@ -122,6 +123,15 @@ def save_gguf(path, network, quantisation, rope=None):
     writer.write_tensors_to_file()
     writer.close()
     return path
+
+
+def save_quantisations(folder):
+    """Stand-ins for SmolLM2-135M and for the GGUF files that the study of it reads."""
+    base = save(folder / "HuggingFaceTB/SmolLM2-135M", "llama", max_position_embeddings=512)
+    (folder / "gguf").mkdir()
+    for name in ("Q8_0", "Q6_K", "Q5_K_M", "Q4_K_M", "Q4_0", "Q3_K_M", "Q2_K"):
+        kind = "Q8_0" if name == "Q8_0" else "Q4_0"
+        save_gguf(folder / f"gguf/SmolLM2-135M-{name}.gguf", load(base), kind)
 
 
 def with_lora(network, targets=("q_proj", "v_proj"), size=0.3, name="default", **options):
