@@ -8,6 +8,7 @@ from scipy.stats import ks_2samp
 from texts import corpus_of, prose
 
 import entrolab
+from entrolab import Corpus, Text
 
 
 def lines(n_words, seed):
@@ -61,6 +62,7 @@ def test_the_command_compares_a_models_samples_with_a_file(run, tiny_model):
     )
     assert status == 0, err
     assert "samples of" in out
+    assert "up to" in out
     assert next(line for line in out.splitlines() if "unigram" in line).endswith("0.0100")
     assert Path("t.png").stat().st_size > 10_000
 
@@ -86,3 +88,16 @@ def test_a_few_long_documents_are_divided_into_paragraphs():
     paragraphs = lines(600, 1)
     halves = ["\n\n".join(paragraphs[:9]), "\n\n".join(paragraphs[9:])]
     assert table(halves, paragraphs, permutations=1).distance.tolist() == [0] * 5
+
+
+def test_cutting_documents_off_is_no_difference_in_length():
+    whole = [["word"] * n for n in range(1, 200)]
+    cut = Text.of(
+        [" ".join(words[:30]).encode() for words in whole],
+        {"truncated": [len(words) > 30 for words in whole]},
+    )
+    first = entrolab.load_corpus([" ".join(words) for words in whole])
+    table = entrolab.tendencies(first, Corpus("cut", {"all": lambda: cut})).table
+    [row] = table.query("distribution == 'length'").itertuples()
+    assert (row.distance, row.p_value) == (0, 1)
+    assert "up to 30 words" in row.measure

@@ -1,5 +1,6 @@
 """Beyond perplexity: whether one text has the statistical tendencies of another."""
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
@@ -54,10 +55,13 @@ def compare_tendencies(
 
     require_whole("permutations", permutations, 1, 10**6)
     require_whole("seed", seed, 0)
-    own, other = _documents(first, splits[0]), _documents(second, splits[1])
+    (own, other), horizons = zip(*map(_documents, (first, second), splits), strict=True)
+    measures, horizon = dict(DISTANCES), min(horizons)
+    if horizon < math.inf:
+        measures["length"] += f", up to {horizon} words"
     pool = Pool.of(own + other, stop_words)
     is_first = np.arange(len(pool.lengths)) < len(own)
-    measure, context = pool.distances(), Context()
+    measure, context = pool.distances(horizon), Context()
     with context.progress("Permuting", permutations) as advance:
 
         def by_chance(i: int) -> list[float]:
@@ -67,7 +71,7 @@ def compare_tendencies(
         found, drawn = np.array(measure(is_first)), context.map(by_chance, range(permutations))
     table = {
         "distribution": list(DISTANCES),
-        "measure": list(DISTANCES.values()),
+        "measure": list(measures.values()),
         "distance": found,
         "by_chance": np.median(drawn, axis=0),
         "p_value": (1 + (np.array(drawn) >= found - 1e-12).sum(axis=0)) / (1 + permutations),
@@ -77,7 +81,8 @@ def compare_tendencies(
     return Tendencies(pd.DataFrame(table), (names[0], names[1]), pool, is_first)
 
 
-def _documents(corpus: Corpus, split: str) -> list[bytes]:
+def _documents(corpus: Corpus, split: str) -> tuple[list[bytes], float]:
+    """Return the documents, and the length in words of the shortest one that was cut off."""
     text = corpus.split(split)
     require_memory(MEMORY_FOR_EACH_BYTE * len(text), "The comparison", "Use a part of the text.")
     if text.n_documents < FEWEST_DOCUMENTS:
@@ -85,10 +90,12 @@ def _documents(corpus: Corpus, split: str) -> list[bytes]:
     letters = Alphabet("letters").apply(text)
     if letters:
         corpus.with_texts({"all": letters}).require_words("all")
-    words = (document.strip() for document in letters.documents())
+    words = [document.strip() for document in letters.documents()]
     if len(documents := [document for document in words if document]) < FEWEST_DOCUMENTS:
         raise EntrolabError(
             f"The test needs {FEWEST_DOCUMENTS} documents or paragraphs on each side, and "
             f"{corpus.name} has {len(documents)}. Read it with documents=line or paragraph."
         )
-    return documents
+    marked = zip(words, letters.metadata.get("truncated", ()), strict=False)
+    cut_off = (len(document.split()) for document, mark in marked if document and mark is True)
+    return documents, min(cut_off, default=math.inf)

@@ -71,9 +71,10 @@ class Pool:
         with np.errstate(invalid="ignore"):
             return types.sum(axis=0) / (types > 0).sum(axis=0)
 
-    def distances(self) -> Callable[[Mask], list[float]]:
-        """Between a side and the rest, in the order of `DISTANCES`."""
-        by_length, by_stop_share = map(_kolmogorov_smirnov, (self.lengths, self.stop_shares))
+    def distances(self, horizon: float) -> Callable[[Mask], list[float]]:
+        """Between a side and the rest, in the order of `DISTANCES`. Lengths end at `horizon`."""
+        lengths = np.minimum(self.lengths, horizon)
+        by_length, by_stop_share = map(_kolmogorov_smirnov, (lengths, self.stop_shares))
 
         def measure(side: Mask) -> list[float]:
             own, other = self.unigrams(side)

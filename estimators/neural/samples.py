@@ -55,6 +55,7 @@ def samples(
             **options,
         )
         documents: list[bytes] = []
+        truncated: list[bool] = []
         with (
             patch.object(network, "generation_config", sampling),
             evaluating(network),
@@ -66,7 +67,9 @@ def samples(
                 starts = torch.full((n, 1), loaded.start_token, device=loaded.device)
                 drawn = loaded.network.generate(starts, attention_mask=torch.ones_like(starts))
                 documents += [b"".join(spellings[i] for i in row[1:]) for row in drawn.tolist()]
+                truncated += [end not in row[1:] for row in drawn.tolist()]
                 advance(n)
-        return Text.of(document.decode(errors="replace").encode() for document in documents)
+        repaired = (document.decode(errors="replace").encode() for document in documents)
+        return Text.of(repaired, {"truncated": truncated})
 
     return Corpus(f"samples of {Path(str(settings.model)).name}", {"all": draw})
