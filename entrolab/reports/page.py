@@ -26,8 +26,9 @@ h2 { margin-top: 2.5rem; overflow-wrap: anywhere; }
 .scroll { overflow-x: auto; }
 table { border-collapse: collapse; border-block: 2px solid; font-size: 14px;
         font-variant-numeric: tabular-nums; }
-th { border-bottom: 1px solid; }
-th, td { padding: .2rem .55rem; text-align: left; white-space: nowrap; }
+th { border-bottom: 1px solid; vertical-align: bottom; }
+td { white-space: nowrap; }
+th, td { padding: .2rem .55rem; text-align: left; }
 .number { text-align: right; }
 .tightest { background: #e6f2ff; font-weight: 600; }
 ul { padding: 0; list-style: none; color: #555; font-size: 13px; }

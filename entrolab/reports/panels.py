@@ -130,8 +130,8 @@ class Panels:
                 f" {wrapped(label, int((self.width - 0.6) / _CHAR_INCHES))}" for label in self.keys
             ]
             longest = max(len(line) for label in labels for line in label.split("\n"))
-            n_columns = max(1, int(self.width / (0.45 + longest * _CHAR_INCHES)))
-            options: Any = {"frameon": False, "columnspacing": 1, "handletextpad": 0.2}
+            n_columns = max(1, int(self.width / (0.35 + longest * _CHAR_INCHES)))
+            options: Any = {"frameon": False, "columnspacing": 1, "handletextpad": 0.1}
             self.figure.legend(
                 self.keys.values(),
                 labels,

@@ -149,7 +149,9 @@ class Pivot:
         for entries in contests.values() if is_comparable else ():
             lowest, winner = min(entries)
             ties = (key for value, key in entries if value == lowest or self._is_tied(key, winner))
-            found |= set(ties) if len(entries) > 1 else set()
+            rivals = (self.cells[key][0] for _, key in entries)
+            if len(grouped(rivals, ["signature", "estimate_number"])) > 1:  # Not one file twice.
+                found |= set(ties)
         return found
 
     def _is_tied(self, key: tuple[str, str], winner: tuple[str, str]) -> bool:

@@ -180,10 +180,10 @@ def calibration(results: pd.DataFrame, value: str = DEFAULT) -> Figure:
     highest_orders = [same[-1] for same in grouped(rows, ["signature"]).values()]
     panels = Panels(highest_orders, "corpus=markov or corpus=die", ["sample_size", "corpus.length"])
     for axes, series in panels:
+        axes.set_yscale("symlog", linthresh=0.01)
         axes.axhline(0, color="black", linewidth=0.8)
         _curves(panels, axes, series, "excess_bits_per_char", lambda row: row.get("sample_size"))
         _log_axis(axes)
-        axes.set_yscale("symlog", linthresh=0.01)
         axes.yaxis.set_major_formatter(_PLAIN)
     return panels.finished("Sample size", "Error in bits per character", 2.4)
 
@@ -260,9 +260,11 @@ def _curves(
         axes.fill_between(x, low, high, color=colour, alpha=0.15, linewidth=0)
         if is_thin.any():
             hollow: Any = own.style | {"linestyle": ":", "markerfacecolor": "white"}
-            tail = is_thin | np.append(is_thin[1:], False)
-            axes.plot(x[tail], y[tail], markevery=is_thin[tail].tolist(), **hollow)
-            panels.keys["undersampled, so too low"] = Line2D([], [], **hollow | {"color": "grey"})
+            is_near = np.convolve(is_thin, [1, 1, 1])[1:-1] > 0
+            axes.plot(x, np.where(is_near, y, np.nan), markevery=is_thin.tolist(), **hollow)
+            panels.keys["undersampled"] = Line2D(
+                [], [], **hollow | {"color": "grey", "marker": "o"}
+            )
 
 
 def _log_axis(axes: Axes) -> None:

@@ -190,10 +190,19 @@ def marks_of(rows: Sequence[Row]) -> list[str]:
 
 def notes_of(rows: list[Row], marks: list[str]) -> list[str]:
     notes = [f"{mark} {meaning}" for mark, meaning in _MARKS.items() if mark in marks]
-    if any(row.unk_replaced for row in rows):
-        notes.append("Rare words are <unk> in this corpus: the figures are not the language's.")
+    is_of_several = len({row.corpus for row in rows}) > 1
+
+    def named(some: Iterable[Row]) -> str:
+        names = ", ".join(dict.fromkeys(row.corpus for row in some))
+        return names if is_of_several or not names else "this corpus"
+
+    if names := named(row for row in rows if row.unk_replaced):
+        notes.append(f"Rare words are <unk> in {names}: the figures are not the language's.")
     if (overlap := max(row.train_overlap or 0 for row in rows)) >= NOTABLE_OVERLAP:
-        notes.append(f"{overlap:.1%} of the scored text occurs verbatim in the training text.")
+        most = "Up to " * is_of_several
+        notes.append(
+            f"{most}{overlap:.1%} of the scored text occurs verbatim in the training text."
+        )
     if share := max(row.memorised_share or 0 for row in rows):
         notes.append(
             f"Up to {share:.1%} of the text seems memorised. "
@@ -201,10 +210,8 @@ def notes_of(rows: list[Row], marks: list[str]) -> list[str]:
         )
     rates = (row.entropy_rate for row in rows if row.entropy_rate is not None)
     notes += [f"excess: bits/char less the true rate, {rate:.4f}." for rate in rates]
-    if any(row.unspaced and row.entropy_rate is None for row in rows):
-        notes.append(
-            "The runs between its spaces are not words, so there are no rates by the word."
-        )
+    if names := named(row for row in rows if row.unspaced and row.entropy_rate is None):
+        notes.append(f"In {names}, runs between spaces are not words: no rates by the word.")
     for files in dict.fromkeys(row.files for row in rows if row.files):
         notes += _file_notes(msgspec.json.decode(files, type=Files))
     notes += [note for row in rows for note in row.declared.notes]
