@@ -2,6 +2,8 @@
 
 import json
 import shutil
+import threading
+from functools import partial
 from pathlib import Path
 
 import naive
@@ -15,6 +17,7 @@ import entrolab
 from entrolab import EntrolabError
 from entrolab.estimators import Dynamic, Masked, Mixture, TrainedTransformer, Transformer
 from entrolab.estimators.neural.loading import pretrained
+from entrolab.estimators.neural.samples import samples
 
 TEXT = prose(12).encode()
 CORPUS = corpus_of(test=TEXT)
@@ -191,6 +194,13 @@ def test_a_quantised_model_is_scored_as_it_is_and_left_so(llama):
         estimates(CORPUS, Dynamic(networks[0]))
 
 
+def test_a_model_that_cannot_be_copied_is_scored_without_being_patched(llama):
+    network = tiny_models.load(llama)
+    network.model.lock = threading.Lock()
+    assert bits(network) == own_bits(network)
+    assert not any("forward" in vars(module) for module in network.modules())
+
+
 def test_the_memory_check_knows_about_quantisation():
     from transformers import AutoConfig, AutoModelForCausalLM
 
@@ -297,6 +307,18 @@ def test_a_gguf_file_gives_the_bits_of_its_rounded_weights(tmp_path, quantisatio
     file = tiny_models.save_gguf(tmp_path / "model.gguf", network, quantisation, factors)
     network.model.rotary_emb.inv_freq /= factors if is_rescaled else 1
     assert bits(file) == own_bits(network)
+
+
+def test_a_gguf_file_can_be_adapted_fine_tuned_and_sampled(llama, tmp_path):
+    file = tiny_models.save_gguf(tmp_path / "model.gguf", tiny_models.load(llama), "F32")
+    corpus = corpus_of(train=prose(300, 1), valid=prose(20, 2), test=TEXT)
+    for make in (partial(Dynamic, segment=4), lambda m: TrainedTransformer(model=m, tokens=64)):
+        found, expected = (
+            entrolab.estimate(corpus, make(m), tmp_path).bits[0] for m in (file, llama)
+        )
+        assert found == pytest.approx(expected)
+    found, expected = (samples(m, n_documents=2).split("all").data for m in (file, llama))
+    assert found == expected
 
 
 def test_a_gguf_file_that_cannot_be_scored_is_named(llama, tmp_path):

@@ -75,6 +75,8 @@ class Panels:
             rows, named, {*varying, *of_text, *by, "text_sha256", "train_sha256"} - {"split"}
         )
         found: dict[str, dict[str, list[Row]]] = {}
+        if set(labels) == {"none"}:  # All that differs changes along the one line.
+            labels = [row.estimator for row in rows]
         for row, title, label in zip(rows, titles, labels, strict=True):
             found.setdefault(title, {}).setdefault(label, []).append(row)
         found = {title: own for title, own in found.items() if any(map(is_drawn, own.values()))}

@@ -83,7 +83,7 @@ def lines(results: pd.DataFrame, x: str, value: str = DEFAULT) -> Figure:
                 MaxNLocator(4, integer=all(type(p) is int for p in places))
             )
             axes.xaxis.set_major_formatter(_SHORT if max(places) >= 1e4 else _PLAIN)
-    return panels.finished(name_of(x).capitalize(), _axis_name(value))
+    return panels.finished(_axis_name(x), _axis_name(value))
 
 
 def _follows(rows: Sequence[Row], name: str, x: str) -> bool:
@@ -241,7 +241,7 @@ def _per_unit(row: Row, size: str) -> float:
 
 
 def _axis_name(value: str) -> str:
-    return name_of(value).capitalize().replace("Kl ", "KL ")
+    return name_of(value).capitalize().replace("Kl ", "KL ").replace(" mb", " size (MB)")
 
 
 def _curves(

@@ -110,14 +110,14 @@ class ModelSettings:
         self, context: Context, family: "Family" = "causal", stand_in: "Subwords | None" = None
     ) -> "LanguageModel":
         """Return the model. `stand_in` is the tokenizer to use if it has none."""
-        from .loading.in_memory import prepared
+        from .loading.in_memory import is_ordinary, prepared
         from .loading.model import LanguageModel, byte_subwords
         from .loading.pretrained import read_network, require_model
 
         def read() -> LanguageModel:
             with context.progress(f"Loading {self.model}", None):
                 if isinstance(self.model, LoadedModel):
-                    network = prepared(self.model, self.dtype, self.device)
+                    network, is_ours = prepared(self.model, self.dtype, self.device)
                     subwords = self.subwords(stand_in or byte_subwords(network))
                 else:
                     source = locate(self.model, self.model_revision)
@@ -125,7 +125,8 @@ class ModelSettings:
                     require_model(source)
                     subwords = self.subwords(stand_in)  # Before the weights, which take long.
                     network = read_network(source, family, self.dtype or "float32", *options)
-                return LanguageModel.of(network, subwords, family, self.window)
+                    is_ours = is_ordinary(network)
+                return LanguageModel.of(network, subwords, family, self.window, is_ours)
 
         return context.keep("model", (self.loading_key, family), read)
 

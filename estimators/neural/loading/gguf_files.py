@@ -8,10 +8,13 @@ from entrolab.errors import EntrolabError
 
 from ...hub import Source
 from ..fast_paths.gguf_reading import forget_gguf, read_gguf
+from .in_memory import is_ordinary
 
 
 def complete(network: Any, source: Source) -> None:
     """Apply the file's RoPE scaling, or refuse a kind of it that would be silently dropped."""
+    if is_ordinary(network) and (quantiser := getattr(network, "hf_quantizer", None)):
+        quantiser.remove_quantization_config(network)  # Expanded weights can be saved as any are.
     file = read_gguf(source.path)
     forget_gguf()
     tensors = {tensor.name: tensor for tensor in file.tensors}

@@ -2,6 +2,7 @@
 
 import copy
 from concurrent.futures import CancelledError
+from contextlib import suppress
 from typing import Any
 
 import torch
@@ -70,16 +71,18 @@ def is_ordinary(network: Any) -> bool:
     )
 
 
-def prepared(loaded: LoadedModel, dtype: str | None, device: str | None) -> Any:
-    """Return a copy that shares the weights, or the model itself if it is not ordinary."""
+def prepared(loaded: LoadedModel, dtype: str | None, device: str | None) -> tuple[Any, bool]:
+    """Return a copy that shares the weights, or else the model itself, and whether it is a copy."""
     network, place = loaded.network, None if device is None else choose_device(device)
     if is_ordinary(network):
         shared = {id(w): nn.Parameter(w.data, requires_grad=False) for w in network.parameters()}
-        is_cast = dtype not in (None, loaded.dtype)
-        network = copy.deepcopy(network, shared).eval()
+        with suppress(RuntimeError, TypeError):  # It may hold a lock or a computed tensor.
+            network = copy.deepcopy(network, shared).eval()
+    is_copy, is_cast = network is not loaded.network, dtype not in (None, loaded.dtype)
+    if is_copy:
         network.to(place, getattr(torch, str(dtype)) if is_cast else None)
-    elif dtype not in (None, loaded.dtype) or (place and not loaded.is_function):
+    elif is_cast or (place and not loaded.is_function):
         raise EntrolabError(
             f"{loaded} can only be scored as it is. Leave out estimator.dtype and estimator.device."
         )
-    return Function(network, place) if loaded.is_function else network
+    return Function(network, place) if loaded.is_function else network, is_copy

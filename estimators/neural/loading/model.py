@@ -13,7 +13,7 @@ from ...subwords import Subwords
 from ...tokenizer_files import byte_tokenizer
 from ..scoring.heads import Batch, Head, choose_head, own_logits
 from .devices import free_bytes
-from .in_memory import Function, is_ordinary
+from .in_memory import Function
 from .pretrained import WHICH_ESTIMATOR, Family
 
 if TYPE_CHECKING:
@@ -44,11 +44,10 @@ class LanguageModel:
 
     @classmethod
     def of(
-        cls, network: Any, subwords: Subwords, family: Family, window: int | None
+        cls, network: Any, subwords: Subwords, family: Family, window: int | None, is_ordinary: bool
     ) -> "LanguageModel":
         if (family == "seq2seq") != bool(getattr(network.config, "is_encoder_decoder", False)):
             raise EntrolabError(f"This is no {family} language model. {WHICH_ESTIMATOR}")
-        ordinary = is_ordinary(network.function if isinstance(network, Function) else network)
         with torch.no_grad():
             n_vocabulary = _n_vocabulary(network, family)
             tokens = [i for i, spelling in enumerate(subwords.spellings[:-1]) if spelling]
@@ -59,9 +58,9 @@ class LanguageModel:
             )
             probe = torch.tensor(tokens)[drawn].to(_input_device(network))
             if family == "causal":
-                _require_causal(network, probe, ordinary or isinstance(network, Function))
-            head, fast_paths = choose_head(network, probe, family, may_patch=ordinary)
-        return cls(network, subwords, n_vocabulary, ordinary, probe, head, fast_paths)
+                _require_causal(network, probe, is_ordinary or isinstance(network, Function))
+            head, fast_paths = choose_head(network, probe, family, may_patch=is_ordinary)
+        return cls(network, subwords, n_vocabulary, is_ordinary, probe, head, fast_paths)
 
     @property
     def columns(self) -> tuple[int, ...]:
@@ -178,6 +177,6 @@ def _require_causal(network: Any, probe: torch.Tensor, is_exact: bool) -> None:
     is_exact &= min(logits.dtype.itemsize, network.dtype.itemsize) >= 4
     if ((first - second).abs().sum(1) > (1e-3 if is_exact else 0.2)).any():
         raise EntrolabError(
-            "This model is not causal: later tokens change its earlier predictions, "
+            "This model is not causal: later tokens or dropout change its earlier predictions, "
             f"so its scores would not be a code length. {WHICH_ESTIMATOR}"
         )
