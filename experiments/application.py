@@ -120,12 +120,12 @@ def _overrides(words: Sequence[str], has_own_config: bool = False) -> list[str]:
 def _study_file(word: str) -> str:
     """Make `experiment=path/to/study.yaml` an option of the group."""
     path = Path(word.partition("=")[2]).expanduser()
-    if path.suffix not in (".yaml", ".yml") or (len(path.parts) == 1 and not path.exists()):
+    if path.suffix.lower() not in (".yaml", ".yml") or (len(path.parts) == 1 and not path.exists()):
         return word.removeprefix("+")
     text = path.read_text(encoding="utf-8-sig", errors="replace")
     header = re.search(r"^#\s*@package\s+(\S+)", text, re.MULTILINE)
-    if not isinstance(config := OmegaConf.create(text), DictConfig):
-        raise EntrolabError(f"{path} must hold keys and values, not a list.")
+    if not isinstance(config := OmegaConf.create(text), DictConfig) or not config:
+        raise EntrolabError(f"{path} must hold keys and values.")
     name = re.sub(r"[^A-Za-z0-9_-]", "_", path.stem)
     ConfigStore.instance().store(
         name, config, "experiment/file", header[1] if header else "experiment"

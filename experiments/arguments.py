@@ -78,6 +78,8 @@ def as_overrides(word: str) -> list[str]:
     if (key in _TEXT_KEYS or is_column) and value != "null":
         value = _text_value(key, value)
     override = f"{'++' if is_setting else prefix}{key}={value}"
+    if key.startswith("labels.") and not _is_valid(override):  # A name such as Français.
+        override = f"++{key}={','.join(map(quoted, _BETWEEN_COMMAS.findall(value)))}"
     if not _is_valid(override):
         raise EntrolabError(
             f'Hydra cannot read {word}. For plain text, type "{key}={literal(value)}".'

@@ -142,3 +142,17 @@ def test_any_table_gives_an_entropy_or_a_message(tmp_path, lines, alphabet, by_w
     with suppress(EntrolabError):
         found = f_n(path, "word" if by_word else "char", 2, alphabet, items="words")
         assert 0 <= found[0] <= 5
+
+
+@pytest.mark.parametrize("delimiter", "\t,;")
+def test_no_row_of_a_fully_quoted_table_is_taken_for_a_title(tmp_path, delimiter):
+    lines = (f'"w{"o" * i}"{delimiter}"{100 - i}"\n' for i in range(20))
+    (path := tmp_path / "counts.csv").write_text("".join(lines))
+    assert entrolab.load_corpus("counts", path=path).grams.sizes(True)[2] == sum(range(81, 101))
+
+
+@pytest.mark.parametrize("count", ["", "about 5000"])
+def test_a_first_row_with_a_spoilt_count_is_not_taken_for_a_header(tmp_path, count):
+    (path := tmp_path / "counts.tsv").write_text(f"the\t{count}\nof\t30\ntea\t7\n")
+    with pytest.raises(entrolab.EntrolabError, match="Line 1 "):
+        entrolab.load_corpus("counts", path=path).grams.sizes(True)

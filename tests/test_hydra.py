@@ -246,3 +246,8 @@ def test_optuna_minimises_bits_on_the_validation_text(run):
     best = rows.loc[rows.bits.idxmin()]
     found = yaml.safe_load(Path("search/optimization_results.yaml").read_text())
     assert (found["best_params"], found["best_value"]) == ({"+n": best.order}, best.bits_per_char)
+
+
+def test_a_label_may_be_any_text(run):
+    assert run("-m", *BOOK, "labels.language=Français,中文 (简体)")[0] == 0
+    assert results().language.tolist() == ["Français", "中文 (简体)"]

@@ -77,10 +77,14 @@ def layout_of(lines: Any, label: str, column: object, count_column: object) -> L
         return Layout(name, patterns[name], _count_headings(lines, patterns[name]))
 
     rows = tables[delimiter]
-    n_headings = _count_headings(lines, rf'(?:^|{delimiter}) *"?[0-9]+(?:\.0)?"? *{delimiter}')
+    n_headings = _count_headings(
+        lines, rf'(?:^|{delimiter}) *"?[0-9]+(?:\.0)?"?\s*(?:{delimiter}|$)'
+    )
     above = _cells(lines[n_headings - 1].as_py(), delimiter) if n_headings else []
     header = [cell.strip() for cell in above] if len(above) >= len(rows[0]) else []
     item, count = _choose_columns(label, rows, header, column, count_column)
+    if header and header[item] and re.fullmatch(r"(?:.* \d+)?", header[count]):
+        n_headings -= 1  # That is no header but a row whose count is spoilt.
     return _delimited(delimiter, rows, item, count, n_headings)
 
 

@@ -28,7 +28,8 @@ def _json(label: str, data: bytes, column: str) -> Columns:
         try:
             value, at = decoder.raw_decode(text, start.start())
         except (ValueError, RecursionError) as error:
-            raise _not_json(label, text, getattr(error, "pos", start.start())) from None
+            offset, cause = getattr(error, "pos", start.start()), getattr(error, "msg", "")
+            raise _not_json(label, text, offset, cause) from None
         if isinstance(value, list) and not values and not text[at:].strip():
             values = [item if isinstance(item, dict) else {column: item} for item in value]
         elif isinstance(value, dict):
@@ -42,10 +43,10 @@ def _json(label: str, data: bytes, column: str) -> Columns:
     return columns
 
 
-def _not_json(label: str, text: str, offset: int) -> EntrolabError:
+def _not_json(label: str, text: str, offset: int, cause: str = "") -> EntrolabError:
     line = text.count("\n", 0, min(offset, len(text.rstrip()))) + 1
     return EntrolabError(
-        f"Line {line} of {label} is not a JSON object. "
+        f"Line {line} of {label} is not a JSON object{cause and f' ({cause})'}. "
         "To measure the file as it stands, set corpus.format=text."
     )
 
