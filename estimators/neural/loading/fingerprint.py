@@ -7,7 +7,7 @@ config: adapters and their state, hooks, replaced layers, edited attributes and 
 import copy
 import hashlib
 import inspect
-import sysconfig
+import sys
 from collections import ChainMap, OrderedDict
 from collections.abc import Iterable, Iterator, MutableMapping
 from contextlib import suppress
@@ -70,7 +70,7 @@ def _edits(network: nn.Module) -> Iterator[bytes]:
     for name, module in network.named_modules():
         fresh = built.get(name)
         forward = type(module).forward
-        if type(fresh) is not type(module) or not _is_installed(forward.__code__):
+        if type(fresh) is not type(module) or not _is_installed(forward):
             yield _digest((name, type(module), forward), known).encode()
             fresh = None
         for key, value in vars(module).items():
@@ -108,10 +108,11 @@ def _digest(value: Any, known: dict[int, Any]) -> str:
     return digest.hexdigest()
 
 
-def _is_installed(code: CodeType) -> bool:
-    """Return whether this is a library's code, which its name identifies."""
-    file = code.co_filename
-    return "-packages" in file or file.startswith(sysconfig.get_path("stdlib"))
+def _is_installed(function: Any) -> bool:
+    """Return whether this is a library's function, which its name identifies."""
+    file, package = function.__code__.co_filename, function.__globals__.get("__name__", "")
+    is_known = package.partition(".")[0] in ("torch", "transformers", *sys.stdlib_module_names)
+    return is_known or "-packages" in file
 
 
 def _contents(value: Any, seen: MutableMapping[int, Any]) -> Iterator[Any]:
@@ -149,7 +150,7 @@ def _parts(value: Any) -> Iterable[Any]:
         return value.co_code, value.co_consts, value.co_names
     if isinstance(value, FunctionType):
         used = inspect.getclosurevars(value)
-        code = () if _is_installed(value.__code__) else (value.__code__, used.globals)
+        code = () if _is_installed(value) else (value.__code__, used.globals)
         return value.__qualname__, value.__defaults__, value.__kwdefaults__, used.nonlocals, code
     if isinstance(value, nn.Module):
         state = {key: item for key, item in vars(value).items() if key != "training"}
