@@ -3,6 +3,7 @@
 import glob
 import os
 import re
+from collections.abc import Mapping
 from pathlib import Path
 
 from entrolab.errors import EntrolabError
@@ -33,6 +34,13 @@ def swept_paths(key: str, value: str) -> list[tuple[str, ...]] | None:
     labels: list[tuple[str, ...]] = [(f"++labels.step={step}",) for step in steps]
     labels = labels or [()] * len(paths)
     return [(*label, f"++{key}={literal(path)}") for label, path in zip(labels, paths, strict=True)]
+
+
+def require_no_pattern(groups: Mapping[str, Mapping[str, object]]) -> None:
+    for group, settings in groups.items():
+        for name, value in settings.items():
+            if isinstance(value, str) and swept_paths(f"{group}.{name}", value):
+                raise EntrolabError(f"{group}.{name}={value} is a sweep. Add -m.")
 
 
 def _natural(path: str) -> list[str | int]:

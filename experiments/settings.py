@@ -88,7 +88,7 @@ class Settings:
         require_flag("force", values["force"])
         for group in GROUPS:
             if not isinstance(own := values[group], dict) or not own:
-                raise EntrolabError(f"Choose a {group}, as in {group}=NAME. --help lists them.")
+                raise EntrolabError(f"Choose one with {group}=NAME. --help lists them.")
             keys = {f"{group}.{name}": name for name in own}
             known = keys_of(group, own.get("_target_"))
             known = set(keys) if known is None else known

@@ -9,7 +9,7 @@ from collections.abc import Hashable, Iterable
 from contextlib import chdir, suppress
 from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, NoReturn
 
 import msgspec
 from hydra.core.hydra_config import HydraConfig
@@ -28,6 +28,7 @@ from entrolab.runtime.machine import available_cores
 
 from .arguments import ESTIMATOR_PATHS
 from .messages import say
+from .patterns import require_no_pattern
 from .settings import Settings, require_read
 from .stopping import note_sweep
 from .studies import Study
@@ -111,8 +112,7 @@ class Task:
                 settings = self._settings(config, hydra)
                 store = settings.store
         except (EntrolabError, OmegaConfBaseException) as error:
-            say(f"entrolab: {first_line(error)}")
-            raise SystemExit(WRONG_COMMAND) from None  # Hydra would print any other error again.
+            _refuse(first_line(error))
         choices = (hydra.runtime.choices.get(group) or group for group in ("corpus", "estimator"))
         header = failure_header(vars(settings), *choices)
         header = msgspec.structs.replace(header, launched=self.launched, position=position)
@@ -135,16 +135,19 @@ class Task:
             result = "failed" if n_jobs == 1 else f"failed: {failure.message}"
         count = f"{position + 1}/{n_jobs}" if n_jobs else position + 1
         say(f"[{count}] {stored.record.corpus}, {stored.record.inputs.estimator}: {result}")
-        self.outcomes.append(Outcome(*stored, settings.objective))
-        return self.outcomes[-1]
+        self.outcomes.append(outcome := Outcome(*stored, settings.objective))
+        if _is_optimised(hydra) and not failure and float(outcome) == math.inf:
+            _refuse(f"objective={settings.objective} is no column with a number in this job.")
+        return outcome
 
     def _settings(self, config: DictConfig, hydra: Any) -> Settings:
         if self.shared_keys is None:
             require_read(config, hydra.overrides.hydra)
         settings = Settings.of(config, self.shared_keys)
+        if self.shared_keys is None:
+            require_no_pattern({"corpus": settings.corpus, "estimator": settings.estimator})
         estimator = dict(settings.estimator)
-        is_optimised = hydra.runtime.choices.get("hydra/sweeper") not in ("entrolab", "basic")
-        if is_optimised and hydra.mode.name == "MULTIRUN" and estimator.get("split") == "auto":
+        if _is_optimised(hydra) and estimator.get("split") == "auto":
             estimator["split"] = "valid"  # Settings are never chosen on the text that is reported.
         for name in ESTIMATOR_PATHS if hydra.job.chdir else ():
             if isinstance(path := estimator.get(name), str) and Path(path).exists():
@@ -170,6 +173,16 @@ class Task:
         return complete(
             settings.plan(corpus, self.launched, position), store, context, settings.force
         )
+
+
+def _refuse(message: str) -> NoReturn:
+    say(f"entrolab: {message}")
+    raise SystemExit(WRONG_COMMAND) from None  # Hydra would print any other error again.
+
+
+def _is_optimised(hydra: Any) -> bool:
+    is_grid = hydra.runtime.choices.get("hydra/sweeper") in ("entrolab", "basic")
+    return hydra.mode.name == "MULTIRUN" and not is_grid
 
 
 def _threads_each(hydra: Any, n_jobs: int | None) -> int:

@@ -49,6 +49,7 @@ def test_a_sweep_takes_each_estimators_settings_as_typed_and_then_skips(run):
         (["corpus=ptb", "corpus.path=book.txt"], "corpus=file"),
         (["+estimator.extra=1"], "labels.extra"),
         (["+step=1"], "labels.step"),
+        (["corpus.path=glob(*.txt)"], "Add -m"),
         (["-m", "+step=1,2"], "labels.step"),
         (["estimator=shannon,kenlm"], "Add -m"),
         (["corpus=file", "corpus.path=My", "book.txt"], "quote"),

@@ -251,3 +251,10 @@ def test_optuna_minimises_bits_on_the_validation_text(run):
 def test_a_label_may_be_any_text(run):
     assert run("-m", *BOOK, "labels.language=Français,中文 (简体)")[0] == 0
     assert results().language.tolist() == ["Français", "中文 (简体)"]
+
+
+def test_an_objective_that_no_row_has_stops_the_search(run):
+    pytest.importorskip("hydra_plugins.hydra_optuna_sweeper")
+    words = ["corpus.path=book.txt", "estimator.max_order=range(3)", "objective=bpc"]
+    status, _, err = run("-m", *words, "hydra/sweeper=optuna")
+    assert (status, err.count("objective=bpc")) == (2, 1)
