@@ -1,8 +1,10 @@
 """entrolab's side of each comparison. Each returns its answers as a list."""
 
+import json
 import subprocess
 import sys
 import tempfile
+from itertools import pairwise, starmap
 from pathlib import Path
 
 from timing import Stopwatch
@@ -47,6 +49,37 @@ def short_documents(watch: Stopwatch, path):
             estimate(corpus, e).bits.iloc[-1]
             for e in (Shannon("byte", 8), KneserNey("word", split="test"))
         ]
+
+
+def five_folds(watch: Stopwatch, path, is_one_job):
+    from entrolab import Corpus, Text, estimate, load_corpus
+    from entrolab.estimators import KneserNey
+    from entrolab.jobs.folds import fold_edges
+
+    def fold(start, end):
+        train, test = Text.of([text.data[end:], text.data[:start]]), text.part(start, end)
+        return Corpus("fold", {"train": lambda: train, "test": lambda: test})
+
+    estimate(load_corpus("pydocs"), KneserNey())  # Imports.
+    text = (whole := load_corpus(path)).split("all")
+    corpora = [whole] if is_one_job else starmap(fold, pairwise(fold_edges(text, 5)))
+    with watch:
+        return sum(estimate(corpus, KneserNey()).bits for corpus in corpora).tolist()
+
+
+def many_records(watch: Stopwatch, n):
+    """Copies of one record with blocks, each under a label of its own."""
+    import entrolab
+    from entrolab.estimators import KneserNey
+
+    with tempfile.TemporaryDirectory() as folder:
+        rows = entrolab.estimate(entrolab.load_corpus("pydocs"), KneserNey(orders=[3]), folder)
+        record = json.loads(Path(rows.record[0]).read_text())
+        for i in range(1, n):
+            own = {"labels": {"n": i}, "file_key": f"{i:064}", "job_key": f"{i:064}"}
+            Path(folder, f"{i}.record.json").write_text(json.dumps(record | own))
+        with watch:
+            return [len(entrolab.load_results(folder))]
 
 
 def transformer(watch: Stopwatch, model, path, by_line=False, **settings):

@@ -107,6 +107,11 @@ def whole(estimator, path, *settings, split="all"):
     return command(*file, f"estimator={estimator}", *settings)
 
 
+def folds(path):
+    """The peer is a job for each fold. Both sides are timed in Python, without start-up."""
+    return Case(*(partial(product.five_folds, path=path, is_one_job=one) for one in (True, False)))
+
+
 def context_mixing(path):
     return Case(whole("context_mixing", path), partial(peers.zpaq, path=path), may_be_lower=True)
 
@@ -155,6 +160,9 @@ CASES = {
     "ppmd": lambda t: Case(whole("compressor", t.english(100))),
     "nsb": lambda t: Case(whole("shannon", t.english(100), "estimator.correction=nsb")),
     "guessing": lambda t: Case(whole("guessing", t.english(100), split="test")),
+    "folds": lambda t: folds(t.lines(0, 30)),
+    "folds-other": lambda t: folds(t.other()),
+    "records": lambda t: Case(partial(product.many_records, n=10_000)),
     "small-file": lambda t: Case(shannon(t.english(1), 5, "char")),
     "all-skips": lambda t: Case(command(*ALL_SKIPS, runs=2)),
     "help": lambda t: Case(command("--help")),
