@@ -78,6 +78,19 @@ def test_a_transformer_pays_for_the_answers_alone(tiny_model, settings):
     assert sum(n_units for n_units, _, _ in json.loads(row.by_context)) == 19
 
 
+def test_shards_and_words_leave_the_prompts_out_too(tiny_model, tmp_path):
+    for shard in range(2):
+        merged = entrolab.estimate(
+            prompted(), Transformer(tiny_model, shard=shard, shards=2), tmp_path
+        )
+    whole = entrolab.estimate(prompted(), Transformer(tiny_model))
+    assert (merged.n_units[0], merged.bits[0]) == (19, pytest.approx(whole.bits[0]))
+    corpora = prompted(test=table(["to be"], [" or not"])), corpus_of(test="to be or not")
+    found, expected = (entrolab.surprisal(c, Transformer(tiny_model), by="word") for c in corpora)
+    assert found.text.tolist() == ["or", "not"]
+    assert found.bits.tolist() == pytest.approx(expected.bits[2:].tolist())
+
+
 LINES = prose(400).splitlines()
 TRAIN = table([line[:9] for line in LINES], [line[9:] for line in LINES])
 TINY = {"layers": 1, "width": 16, "window": 16, "tokens": 1, "unit": "byte"}
@@ -226,6 +239,13 @@ def test_a_chat_is_the_same_in_any_table(run, chat_model, suffix):
     assert run("corpus=file", *words, "corpus.column=messages")[0] == 0
     assert run("corpus=file", *words, "corpus.column=reply", "corpus.prompt_column=prompt")[0] == 0
     assert entrolab.load_results("results/runs").signature.nunique() == 1
+
+
+def test_a_mixture_finds_a_reply_that_repeats_the_question(chat_model):
+    passage = "".join(np.random.default_rng(0).choice(list("abcdefghijklmnop"), 200))
+    corpus = entrolab.load_corpus(test=[chat(passage, passage)])
+    found = entrolab.estimate(corpus, Mixture(chat_model, learning_rate=0))
+    assert (found.n_units[0], found.bits_per_byte[0] < 2) == (201, True)
 
 
 def test_the_template_counts_in_the_signature(chat_model):

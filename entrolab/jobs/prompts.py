@@ -35,7 +35,9 @@ def given_prompts(
                 "cannot be left out. Use another estimator, such as context_mixing or kneser_ney."
             )
         spans = _paid_spans(estimate.spans, texts[estimator.split], identity.name)
-        yield replace(estimate, spans=spans, n_units=len(spans.ends))
+        # A shard's spans cover the others' parts too, so it counts its own paid units itself.
+        n_units = estimate.n_units if identity.shard else len(spans.ends)
+        yield replace(estimate, spans=spans, n_units=n_units)
 
 
 def _with_prompts(text: Text) -> Text:
