@@ -109,7 +109,8 @@ def whole(estimator, path, *settings, split="all"):
 
 def folds(path):
     """The peer is a job for each fold. Both sides are timed in Python, without start-up."""
-    return Case(*(partial(product.five_folds, path=path, is_one_job=one) for one in (True, False)))
+    ours, peer = (partial(product.five_folds, path=path, is_one_job=one) for one in (True, False))
+    return Case(ours, peer, 1e-4)
 
 
 def context_mixing(path):

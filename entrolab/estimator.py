@@ -91,8 +91,8 @@ class Spans:
     def __post_init__(self) -> None:
         if self.ends.shape != self.bits.shape or self.bits.dtype != np.float64:
             raise ValueError("Spans need one float64 cost for each end offset.")
-        widths = np.diff(self.ends, prepend=0)
-        if not len(widths) or widths.min() < 0 or self.ends[-1] != len(self.text):
+        is_sorted = len(self.ends) and self.ends[0] >= 0 and (self.ends[:-1] <= self.ends[1:]).all()
+        if not is_sorted or self.ends[-1] != len(self.text):
             raise ValueError("The spans do not tile the text.")
         edges = self.text.edges[1:]
         if (self.ends[np.searchsorted(self.ends, edges)] != edges).any():

@@ -93,13 +93,16 @@ def _joined(estimates: Sequence[Estimate], parts: Sequence[Text], whole: Text) -
     every = [estimate.spans for estimate in estimates if estimate.spans is not None]
     spans, document_bits = None, None
     if every:
-        starts = np.cumsum([0, *weights])
+        ends = np.concatenate([s.ends for s in every], dtype=np.int64)
+        by_fold = np.split(ends, np.cumsum([len(s.ends) for s in every]))
+        for own, start in zip(by_fold[1:], np.cumsum(weights), strict=True):
+            own += start  # In place, as a text has as many spans as symbols.
         side_bits = [s.side_bits for s in every if s.side_bits is not None]
         spans = Spans(
             whole,
-            np.concatenate([s.ends + start for s, start in zip(every, starts, strict=False)]),
+            ends,
             np.concatenate([s.bits for s in every]),
-            np.concatenate(side_bits) if side_bits else None,
+            np.concatenate(side_bits) if any(own.any() for own in side_bits) else None,
         )
     elif first.document_bits is not None:
         owners = np.searchsorted(whole.positions, np.concatenate([p.positions for p in parts]))
