@@ -51,6 +51,8 @@ def save_models(folder, text, is_small):
             name, num_hidden_layers=1 if is_small else n_layers, **ids, **sizes
         )
         loader.from_config(config).save_pretrained(folder / name)
+        # minicons puts a space before each target, as T5's own tokenizer does.
+        rules.pre_tokenizer = pre_tokenizers.ByteLevel(add_prefix_space=name == "t5")
         rules.post_processor = processors.TemplateProcessing(template, special_tokens=[(END, 0)])
         roles = dict.fromkeys(["bos_token", "eos_token", "cls_token", "sep_token"], END)
         tokenizer = t.PreTrainedTokenizerFast(
@@ -125,11 +127,14 @@ def timed(side):
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--device", default="cuda", help="with cpu, the models and texts are small")
-    device, all_agree = parser.parse_args().device, True
+    parser.add_argument("cases", nargs="*", help="all by default")
+    options, all_agree = parser.parse_args(), True
     logging.disable(logging.WARNING)
     t.logging.disable_progress_bar()
     with tempfile.TemporaryDirectory() as folder:
-        for name, (ours, peer, tolerance) in cases(Path(folder), device, device == "cpu").items():
+        known = cases(Path(folder), options.device, options.device == "cpu")
+        for name in options.cases or known:
+            ours, peer, tolerance = known[name]
             bits, seconds = timed(ours)
             line = f"{name:18} entrolab {seconds:6.2f} s"
             if peer:

@@ -176,8 +176,9 @@ def minicons_seq2seq(watch: Stopwatch, model, path, device=None):
     from minicons.scorer import Seq2SeqScorer
     from transformers import AutoModelForSeq2SeqLM
 
-    network = AutoModelForSeq2SeqLM.from_pretrained(model)
-    scorer = Seq2SeqScorer(network, device or _best_device(), tokenizer=model)
+    device = device or _best_device()
+    network = AutoModelForSeq2SeqLM.from_pretrained(model).to(device)
+    scorer = Seq2SeqScorer(network, device, tokenizer=model)
 
     def bits(lines):
         found = scorer.conditional_score(
