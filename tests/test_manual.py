@@ -19,6 +19,7 @@ from entrolab.estimators.neural.training import recipe
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
 NEEDS_EARLIER_RUNS = ("reports.md", "results.md")
+PAIR = "a b c a b c a b,c b a c b a c b"
 
 
 def examples(page):
@@ -54,7 +55,7 @@ def stand_ins(tmp_path_factory):
         "old.jsonl": rows[rows.index("\n") :],
         "sentences.txt": "a b\nc\n",
     }
-    files |= {"my_data_set/train.jsonl": rows, "pairs.csv": "source,text\na,b c\n"}
+    files |= {"my_data_set/train.jsonl": rows, "pairs.csv": f"source,text\n{PAIR}\n"}
     files |= {"trials.csv": "rank,bet\n1,0.5\n2,0.1\n", "words.tsv": "the\t5\na\t2\n"}
     files["chats.jsonl"] = '{"messages": [{"role": "assistant", "content": "a"}]}'
     for name, content in files.items():

@@ -211,8 +211,8 @@ def test_an_exported_study_gives_the_same_rows_elsewhere_and_refuses_other_data(
     assert run("report", "-f", "latex")[1] == table
 
     tiny_models.save("model", "gpt2", edit=scaled(2))
-    status, out, err = run("experiment=paper.yaml", "results_dir=other model")
-    assert (status, (out + err).count("failed: This is not what the study measured")) == (1, 1)
+    status, out, _ = run("experiment=paper.yaml", "results_dir=other model")
+    assert (status, out.count("failed: This is not what the study measured")) == (1, 1)
     Path("My book (1).txt").write_text(prose(1500) + ".")
     assert run("experiment=paper.yaml", "results_dir=other text")[0] == 1
     assert entrolab.load_results("other text").status.tolist() == ["failed", "failed", "ok"]

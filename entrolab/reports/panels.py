@@ -95,6 +95,7 @@ class Panels:
         )
         self.n_down = math.ceil(len(found) / self.n_across)
         self.width = COLUMN_INCHES if len(found) == 1 else PAGE_INCHES
+        self.n_tick_chars = 0  # Of long labels on the y axis, which narrow the panels.
         self.figure = Figure(figsize=(self.width, 1), layout="constrained")
         self.keys = {label: Line2D([], [], **style) for label, style in self.styles.items()}
 
@@ -106,7 +107,8 @@ class Panels:
             axes.remove()
             grid.flat[number - self.n_across].tick_params(labelbottom=True)
         for axes, (title, series) in zip(grid.flat, self.series.items(), strict=False):
-            n_chars = int(0.75 * self.width / self.n_across / _CHAR_INCHES)
+            inches = (self.width - max(0.5, 0.2 + self.n_tick_chars * _CHAR_INCHES)) / self.n_across
+            n_chars = int(0.85 * inches / _CHAR_INCHES)
             axes.set_title(wrapped(title, n_chars), loc="left", fontsize=FONT_POINTS)
             axes.spines[["top", "right"]].set_visible(False)
             axes.tick_params(which="both", labelsize=SMALL_POINTS)

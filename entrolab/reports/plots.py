@@ -40,7 +40,7 @@ __all__ = [
 ]
 
 FEWEST_WINDOWS = 10  # A position that fewer reach shows those passages, not the context.
-MOST_BOUNDS = 30
+MOST_BOUNDS, LABEL_CHARS = 30, 28
 CODE_LENGTHS = (*BOUNDS, "cross_validated", "pretrained")
 DEFAULT = "bits_per_char"
 
@@ -198,7 +198,7 @@ def bounds(results: pd.DataFrame, value: str = DEFAULT) -> Figure:
         label: [s.rows[0].get(value) for s in every if s.label == label] for label in panels.styles
     }
     labels = sorted(by_label, key=lambda label: float(np.mean(by_label[label])))[:MOST_BOUNDS]
-    panels.keys = {}
+    panels.keys, panels.n_tick_chars = {}, min(LABEL_CHARS, max(map(len, labels)))
     for axes, series in panels:
         for own in (own for own in series if own.label in labels):
             row, y, colour = own.rows[0], labels.index(own.label), own.style["color"]
@@ -219,11 +219,13 @@ def bounds(results: pd.DataFrame, value: str = DEFAULT) -> Figure:
                     [], [], ls="", marker="o", ms=4, color="grey", mfc="white"
                 )
         axes.set_yticks(
-            range(len(labels)), [wrapped(label, 28) for label in labels], fontsize=SMALL_POINTS
+            range(len(labels)),
+            [wrapped(label, LABEL_CHARS) for label in labels],
+            fontsize=SMALL_POINTS,
         )
         axes.set_ylim(len(labels) - 0.4, -0.6)
         axes.xaxis.set_major_locator(MaxNLocator(4))
-    n_lines = max(wrapped(label, 28).count("\n") + 1 for label in labels)
+    n_lines = max(wrapped(label, LABEL_CHARS).count("\n") + 1 for label in labels)
     return panels.finished(_axis_name(value), "", 0.35 + len(labels) * (0.04 + 0.11 * n_lines))
 
 
