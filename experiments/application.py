@@ -147,6 +147,10 @@ def run(arguments: Sequence[str]) -> int:
     )
     if shows_jobs:  # Hydra can show only one config.
         flags = [flag for flag in flags if flag not in ("-c", "--cfg", "job", "--resolve")]
+    if "--resolve" in flags and _flag_value(flags, "-c", "--cfg") == "hydra":
+        # Hydra would first drop the job's keys, such as the `results_dir` that its folders lie in.
+        flags = ["--package", "hydra", *flags]
+        flags[next(i for i, flag in enumerate(flags) if flag in ("-c", "--cfg")) + 1] = "all"
     folders = []
     for flag in ("-cp", "--config-path", "-cd", "--config-dir"):
         if (path := _flag_value(flags, flag)) and "://" not in path:

@@ -94,6 +94,8 @@ def test_hydras_flags_show_and_run_nothing(run):
     words = ["labels.of=${estimator.unit}", "estimator.unit=word", "--cfg", "job"]
     assert yaml.safe_load(run(*words)[1])["labels"] == {"of": "${estimator.unit}"}
     assert yaml.safe_load(run(*words, "--resolve")[1])["labels"] == {"of": "word"}
+    resolved = yaml.safe_load(run("results_dir=out", "--cfg", "hydra", "--resolve")[1])
+    assert resolved["run"]["dir"].startswith("out/launch-")
     assert "estimator/shannon" in command("--info", "defaults")
     assert "EntrolabSweeper" in command("--info", "plugins")
     assert run("--version")[1].startswith("entrolab 0.")
