@@ -15,6 +15,7 @@ from entrolab.jobs.job import Job
 from entrolab.records.store import Store
 
 from .arguments import CORPUS_PATHS, GROUPS
+from .studies import STUDY_KEYS
 
 _DEFAULTS = {"results_dir": "results/runs", "labels": {}, "force": False, "expect": {}}
 _DEFAULTS |= {
@@ -23,7 +24,6 @@ _DEFAULTS |= {
     "corpus": {},
     "estimator": {},
 }
-_OF_STUDIES = ("experiment", "common", "jobs", "plots", "published", "value")
 _OF_INSTANTIATE = ("_convert_", "_recursive_")
 
 
@@ -58,7 +58,7 @@ def require_read(config: DictConfig, words: Iterable[str] = (), added: Iterable[
     """Refuse a key, of the config or `added` by a job, that nothing reads or interpolates."""
     text = repr([OmegaConf.to_container(config), *words])
     for key in (*map(str, config), *(re.split("[./@]", key)[0] for key in added)):
-        is_read = key in (*_DEFAULTS, *_OF_STUDIES, "hydra")
+        is_read = key in (*_DEFAULTS, *STUDY_KEYS, "experiment", "hydra")
         if not (is_read or re.search(rf"\$\{{(?:oc\.\w+:)?\s*\.*{re.escape(key)}\b", text)):
             raise EntrolabError(f"Nothing reads the key {key}. For a column, set labels.{key}.")
 

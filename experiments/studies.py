@@ -1,6 +1,6 @@
 """A study: a Hydra config with a list of jobs, and the report that follows them."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, fields
 from typing import Any
 
 import msgspec
@@ -37,15 +37,14 @@ class Study:
     def of(cls, config: DictConfig) -> "Study | None":
         node = cls.node_of(config)
         values: Any = OmegaConf.to_container(config if node is None else node)
-        keys = ("jobs", "common", "plots", "published", "value")
         chosen = config.hydra.runtime.choices.get("experiment") or config.hydra.job.config_name
         name = str(chosen).rpartition("/")[2].removesuffix(".yaml")
-        if "experiment" in config and (others := [key for key in values if key not in keys]):
+        if "experiment" in config and (others := [key for key in values if key not in STUDY_KEYS]):
             raise EntrolabError(
                 f"The study {name} has the key {others[0]}. If that is a setting, begin the file "
                 "with the line `# @package _global_`."
             )
-        if not (given := {key: values[key] for key in keys if values.get(key) is not None}):
+        if not (given := {key: values[key] for key in STUDY_KEYS if values.get(key) is not None}):
             return None
         try:
             study = msgspec.convert({"name": name, **given}, cls)
@@ -61,3 +60,6 @@ class Study:
     @property
     def figures(self) -> list[Plot]:
         return [Plot(plot) if isinstance(plot, str) else plot for plot in self.plots]
+
+
+STUDY_KEYS = [own.name for own in fields(Study) if own.name != "name"]

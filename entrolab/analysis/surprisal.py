@@ -20,7 +20,7 @@ from entrolab.estimator import Estimate, Estimator, Spans, WordSpanEstimator
 from entrolab.jobs.job import Job
 from entrolab.jobs.scores import corpus_of, document_totals, estimates_with_spans, scored_text
 from entrolab.records.documents import DocumentTotals, field_levels
-from entrolab.records.rows import Row, as_json
+from entrolab.records.rows import Row
 from entrolab.records.schema import Result
 from entrolab.records.store import Store
 from entrolab.runtime.frames import save_frame
@@ -103,8 +103,7 @@ def _joined(job: Job, parts: Parts, varied: Mapping[str, Any]) -> "pd.DataFrame"
         labels = {name: v for name, v in zip(_LABELS, values, strict=True) if v is not None}
         for name, value in varied.items():
             if name not in labels:
-                shown = as_json(value) if isinstance(value, list | dict) else value
-                labels[f"estimator.{name}" if name in columns else name] = shown
+                labels[f"estimator.{name}" if name in columns else name] = shown_level(value)
         return pd.DataFrame({**labels, **columns})
 
     return pd.concat([labelled(*part) for part in parts], ignore_index=True)
@@ -162,12 +161,8 @@ def _passages(job: Job, store: Store | None) -> Parts:
 def _located(text: Text, starts: Ints, ends: Ints) -> dict[str, Any]:
     pairs = zip(starts.tolist(), ends.tolist(), strict=True)
     shown = [text.data[start:end].decode(errors="backslashreplace") for start, end in pairs]
-    document = text.positions[_document_of(text, ends)]
+    document = text.positions[text.document_of(ends)]
     return {"document": document, "start": starts, "end": ends, "text": shown}
-
-
-def _document_of(text: Text, ends: Ints) -> Ints:
-    return np.searchsorted(text.edges[1:], ends)
 
 
 def _by_word(spans: Spans, starts: Ints, unit: str) -> tuple[Ints, Ints, Any]:
@@ -182,8 +177,8 @@ def _by_word(spans: Spans, starts: Ints, unit: str) -> tuple[Ints, Ints, Any]:
     ends_word = (n_visible[spans.ends] == n_visible[starts]) & (unit != "subword")
     ends_word &= ~np.isin(starts, text.edges[:-1])
     word = np.searchsorted(word_ends, starts + ~ends_word)
-    owners = np.append(_document_of(text, word_ends), -1)
-    kept = owners[word] == _document_of(text, spans.ends)
+    owners = np.append(text.document_of(word_ends), -1)
+    kept = owners[word] == text.document_of(spans.ends)
     return word_starts, word_ends, np.bincount(word[kept], spans.bits[kept], len(word_ends))
 
 

@@ -52,17 +52,9 @@ class Division:
         for field in fields.values():
             field += [None] * (len(documents) - len(field))
         turns = fields.pop(TURNS, None)
-        if (
-            turns
-            and len(
-                {
-                    own[0].role != "" if own else None
-                    for own, d in zip(turns, documents, strict=True)
-                    if d
-                }
-            )
-            > 1
-        ):
+        pairs = zip(turns, documents, strict=True) if turns else ()
+        is_chat = {own[0].role != "" if own else None for own, document in pairs if document}
+        if len(is_chat) > 1:
             raise EntrolabError("Either every file holds chats or none does.")
         return Text.of(documents, fields, turns)
 

@@ -129,11 +129,15 @@ class Text:
     def is_chat(self) -> bool:
         return bool(self.turns and self.turns[0][0].role)
 
+    def document_of(self, ends: Ints) -> Ints:
+        """Return the index of the document in which each span with these ends lies."""
+        return np.searchsorted(self.edges[1:], ends)
+
     def is_paid(self, ends: Ints) -> Mask:
         """Return which of the spans with these ends are no part of a prompt."""
         if self.prompt_ends is None:
             return np.ones(len(ends), np.bool_)
-        return ends > self.prompt_ends[np.searchsorted(self.edges[1:], ends)]
+        return ends > self.prompt_ends[self.document_of(ends)]
 
     @cached_property
     def _word_edges(self) -> Ints:

@@ -7,7 +7,6 @@ from functools import cached_property
 from pathlib import Path
 
 import msgspec
-import numpy as np
 
 from entrolab.analysis.intervals import rate_interval
 from entrolab.analysis.memorisation import Passages
@@ -54,7 +53,7 @@ class Measurement:
         corpus, split = self.job.corpus, self.job.estimator.split
         assert isinstance(corpus, Corpus)
         edges = piece_edges(corpus.split(split))
-        document = np.searchsorted(corpus.split(split).edges[1:], edges[1:])
+        document = corpus.split(split).document_of(edges[1:])
         return DocumentTotals(document, corpus.sizes(split, edges))
 
     @cached_property

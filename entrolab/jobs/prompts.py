@@ -54,7 +54,7 @@ def _paid_spans(spans: Spans, text: Text, name: str) -> Spans:
     assert whole.prompt_ends is not None
     is_paid = whole.is_paid(spans.ends)
     starts, ends = np.append(0, spans.ends[:-1])[is_paid], spans.ends[is_paid]
-    document = np.searchsorted(whole.edges[1:], ends)
+    document = whole.document_of(ends)
     n_visible = np.append(0, np.cumsum(~is_space(whole.array)))
     if (n_visible[starts] < n_visible[whole.prompt_ends[document]]).any():
         raise EntrolabError(

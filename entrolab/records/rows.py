@@ -94,10 +94,13 @@ class Row(Struct, kw_only=True, gc=False):
         return msgspec.json.decode(self.blocks, type=BlockCosts) if self.blocks else None
 
     @property
+    def _typed_names(self) -> list[str]:
+        return f"{self.setting_names or ''} {self.label_names or ''}".split()
+
+    @property
     def settings(self) -> list[str]:
         """The columns of the settings that change its number, and of its labels."""
-        names = f"{self.setting_names or ''} {self.label_names or ''}".split()
-        return [name for name in names if name not in self.declared.row_selectors]
+        return [name for name in self._typed_names if name not in self.declared.row_selectors]
 
     @property
     def corpus_settings(self) -> list[str]:
@@ -109,8 +112,7 @@ class Row(Struct, kw_only=True, gc=False):
 
     def is_of_job(self, column: str) -> bool:
         """Tell whether a further column describes the job, and so is no diagnostic."""
-        names = f"{self.setting_names or ''} {self.label_names or ''}".split()
-        return column in names or column in self.corpus_settings or column in self.digest_names
+        return column in (*self._typed_names, *self.corpus_settings, *self.digest_names)
 
     def with_rates(self) -> "Row":
         """Fill in the rates, each a sum divided once. Runs that are no words get none."""

@@ -14,7 +14,7 @@ from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 
 from entrolab.errors import EntrolabError, require_choice
-from entrolab.records.rows import Row
+from entrolab.records.rows import Row, grouped
 from entrolab.reports.escaping import plot_label
 from entrolab.reports.pivot import text_columns, text_labels
 from entrolab.reports.settings import differing_settings, entry_labels, in_order
@@ -157,8 +157,8 @@ def wrapped(text: str, n_chars: int) -> str:
 def _styles(firsts: dict[str, Row]) -> dict[str, dict[str, Any]]:
     """Return a colour for each model or estimator, and a marker and dashes for each variant."""
     colours: dict[object, list[str]] = {}
+    is_one_family = len(grouped(firsts.values(), ["estimator", "model"])) == 1
     for label, row in firsts.items():
-        is_one_family = len({(other.estimator, other.model) for other in firsts.values()}) == 1
         colours.setdefault(label if is_one_family else row.model or row.estimator, []).append(label)
     return {
         label: {

@@ -6,8 +6,9 @@ from contextlib import suppress
 from dataclasses import dataclass
 
 from entrolab.analysis.comparison import compare_rows
+from entrolab.analysis.conversions import perplexity
 from entrolab.analysis.groups import field_column, rows_by_field
-from entrolab.analysis.measures import MEASURES, RATES, Figure, figure_of, from_rate, name_of
+from entrolab.analysis.measures import MEASURES, RATES, Figure, figure_of, name_of
 from entrolab.errors import EntrolabError, alternatives
 from entrolab.estimator import BOUNDS
 from entrolab.records.rows import FIXED_COLUMNS, Row, grouped
@@ -130,9 +131,7 @@ class Pivot:
         mean = sum(figure.value for figure in figures) / len(figures)
         margin = math.hypot(*map(_margin, figures)) / len(figures)
         ends = [mean, max(0, mean - margin), mean + margin]
-        value, low, high = (
-            from_rate(end, "word_perplexity", 1) if is_perplexity else end for end in ends
-        )
+        value, low, high = (perplexity(end) if is_perplexity else end for end in ends)
         return Figure(value, (low, high) if all(figure.interval for figure in figures) else None)
 
     def best(self) -> set[tuple[str, str]]:

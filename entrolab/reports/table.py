@@ -22,8 +22,8 @@ _HEADERS = {
     "bits_per_char": "bits/char",
     "bits_per_byte": "bits/byte",
     "bits_per_word": "bits/word",
+    "perplexity": "perplexity",
 }
-_HEADERS |= {"perplexity": "perplexity"}
 _MARKS = {
     TIGHTEST: "tightest bound on this text",
     TIGHTEST_PRETRAINED: "lowest pretrained figure; a bound only if the model never saw the text",

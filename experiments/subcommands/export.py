@@ -35,7 +35,7 @@ def run(options: argparse.Namespace) -> None:
     for record, path in map(merged, shard_sets(Store.at(options.folder).load())):
         if record.status == "superseded":
             continue
-        if reason := _why_not(record, options_of["corpus"]):
+        if reason := _why_not(record, options_of):
             say(f"Left out {path and path.name}: {reason}")
         elif (job := _job(record, options_of)) not in jobs:
             jobs.append(job)
@@ -63,20 +63,16 @@ def _corpus_config(record: Record, corpora: dict[str, dict[str, Any]]) -> dict[s
     return record.config.corpus or (named if named.get("name") == record.corpus else {})
 
 
-def _why_not(record: Record, corpora: dict[str, dict[str, Any]]) -> str | None:
+def _why_not(record: Record, options_of: dict[str, dict[str, dict[str, Any]]]) -> str | None:
     if record.status != "ok":
         return f"its job is {record.status}."
     if any(result.kind == "extrapolated" for result in record.estimates):
         return "it is a fit, which entrolab extrapolate makes again."
     if record.schema_version == 1:
-        is_known = _corpus_config(record, corpora) and record.inputs.estimator in _packaged(
-            "estimator"
-        )
-        return (
-            None
-            if is_known
-            else "format 1 holds no paths. Run its command again, which only adds them."
-        )
+        has_corpus = _corpus_config(record, options_of["corpus"])
+        if has_corpus and record.inputs.estimator in options_of["estimator"]:
+            return None
+        return "format 1 holds no paths. Run its command again, which only adds them."
     return None if record.job_key else "its text or model was given in memory or through a pipe."
 
 
